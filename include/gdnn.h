@@ -1,0 +1,509 @@
+/** @file
+ * gdnn trains neural networks by gradient descent on the CPU. This header is the whole API.
+ *
+ * **Errors.** A constructor returns its handle, or NULL. Any other call that can fail returns a
+ * ::gdnn_status, 0 for success, and changes nothing when it fails unless its comment says so.
+ * gdnn_error_message() names the cause. Passing on the NULL of a failed constructor is safe and keeps that
+ * failure's message, so one check can follow many calls. The library never prints, aborts or exits.
+ *
+ * **Ownership.** Handles count references and hold what they use: free them in any order, from any thread.
+ * Freeing NULL does nothing. No call keeps a pointer to a tensor, array or string passed to it.
+ *
+ * **Threads.** A context and the handles made from it take one caller at a time. A call works, and reports
+ * its errors, in the context of its first argument.
+ *
+ * **Meaning.** Shapes, parameter names, initialisation, defaults and update rules are PyTorch's.
+ *
+ * **Options.** A struct of options starts with `struct_size`, to be set to its `sizeof`. A field left at zero
+ * takes its default, and a NULL pointer stands for all the defaults.
+ */
+#ifndef GDNN_H
+#define GDNN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#ifdef __GNUC__
+#pragma GCC visibility push(default)
+#endif
+
+/** The version of this header. gdnn_version() gives the library's. */
+#define GDNN_VERSION "0.1.0"
+
+/** Memory, threads, random numbers and the last error. */
+typedef struct gdnn_context gdnn_context;
+/** A typed, row-major array, in memory of its own or the host's. */
+typedef struct gdnn_tensor gdnn_tensor;
+/** A function with named parameters: a leaf, or a container of other layers. */
+typedef struct gdnn_layer gdnn_layer;
+/** What runs a layer: its plan, its activations and its dropout stream. */
+typedef struct gdnn_net gdnn_net;
+/** A loss function and its settings. */
+typedef struct gdnn_loss gdnn_loss;
+/** An update rule, its settings and its state for each parameter. */
+typedef struct gdnn_optimizer gdnn_optimizer;
+/** The order in which examples are drawn into batches. */
+typedef struct gdnn_batches gdnn_batches;
+
+/** Input past a limit is refused. */
+enum gdnn_limit {
+    GDNN_MAX_RANK = 8,        /**< Axes of a tensor. Its elements number less than 2^48. */
+    GDNN_MAX_NESTING = 32,    /**< Containers inside one another. */
+    GDNN_MAX_LAYERS = 262144, /**< Layers in a model, counting each use of a shared one. */
+    GDNN_MAX_PORTS = 64,      /**< Inputs of a layer, and outputs. */
+    GDNN_MAX_NAME = 511,      /**< Bytes in the full, dotted name of a layer or parameter. */
+    GDNN_MAX_THREADS = 256    /**< Threads of a context. */
+};
+
+/** @defgroup errors Errors
+ * @{ */
+
+/** One of ::gdnn_status_code. */
+typedef int32_t gdnn_status;
+
+/** The kinds of failure. */
+enum gdnn_status_code {
+    GDNN_OK = 0,               /**< Success. */
+    GDNN_INVALID_ARGUMENT = 1, /**< A NULL handle, a value out of range, a wrong type, an unknown name. */
+    GDNN_SHAPE_MISMATCH = 2,   /**< Shapes that do not fit one another. */
+    GDNN_INVALID_STATE = 3,    /**< A call out of order, such as backward with no forward. */
+    GDNN_OUT_OF_MEMORY = 4,    /**< The allocator refused. */
+    GDNN_NOT_FINITE = 5,       /**< A step met NaN or infinity, and left the weights alone. */
+    GDNN_UNSUPPORTED = 6,      /**< This build or this CPU lacks the feature. */
+    GDNN_IO_ERROR = 7,         /**< A file could not be opened, read or written. */
+    GDNN_BAD_FORMAT = 8,       /**< A file is truncated, damaged or of another kind. */
+    GDNN_CALLBACK_FAILED = 9   /**< One of the host's callbacks reported failure. */
+};
+
+/** Describes the latest failure in `ctx`, or is "" if there was none. Valid until the next failure. */
+const char *gdnn_error_message(const gdnn_context *ctx);
+
+/** The status of the latest failure in `ctx`, which is how to tell why a constructor returned NULL. */
+gdnn_status gdnn_error_status(const gdnn_context *ctx);
+
+/** @} */
+/** @defgroup context Context
+ * @{ */
+
+/** The library's version, as "major.minor.patch". */
+const char *gdnn_version(void);
+
+/** Options of gdnn_context_create(). Give both callbacks or neither. */
+typedef struct gdnn_context_options {
+    uint64_t struct_size; /**< `sizeof(gdnn_context_options)` */
+    /** Returns `size` bytes at a multiple of `alignment`, or NULL. `size` is a multiple of `alignment`. */
+    void *(*allocate)(void *user, size_t size, size_t alignment);
+    /** Takes back a block. Runs on whichever thread frees the handle. */
+    void (*deallocate)(void *user, void *block);
+    void *user; /**< Passed to both. */
+} gdnn_context_options;
+
+/** Keys of gdnn_context_set() and gdnn_context_get(). */
+enum gdnn_context_key {
+    /** Restarts the random streams of the layers, nets and batches made from now on. Default 0. */
+    GDNN_SEED = 1,
+    /** The most threads that a call uses, the caller included; 1 never starts one. The default, which 0
+     * restores, is the number of CPUs that the process may use. Results do not depend on it. */
+    GDNN_THREADS = 2,
+    /** One of ::gdnn_kernel_set. Reads as the set in use. */
+    GDNN_KERNELS = 3,
+    /** One of ::gdnn_gemm_backend. */
+    GDNN_GEMM_BACKEND = 4
+};
+
+/** Instruction sets. AVX2, AVX-512 and NEON give the same bits. */
+enum gdnn_kernel_set {
+    GDNN_KERNELS_BEST = 0,     /**< The fastest that the CPU has. The default. */
+    GDNN_KERNELS_PORTABLE = 1, /**< Any CPU. Rounds each product before adding it. */
+    GDNN_KERNELS_AVX2 = 2,     /**< x86-64 with AVX2 and FMA. */
+    GDNN_KERNELS_AVX512 = 3,   /**< x86-64 with AVX-512 F, BW, DQ and VL. */
+    GDNN_KERNELS_NEON = 4      /**< AArch64. */
+};
+
+/** What multiplies matrices. */
+enum gdnn_gemm_backend {
+    GDNN_BACKEND_BUILTIN = 0, /**< gdnn's kernels. The default, unless the CPU has only the portable ones. */
+    GDNN_BACKEND_CBLAS = 1    /**< The library chosen by `make BLAS=...`, with its threads and rounding. */
+};
+
+/** Makes a context. Returns NULL if memory ran out or the options are invalid. */
+gdnn_context *gdnn_context_create(const gdnn_context_options *options);
+
+/** Drops the host's reference. Threads stop when the last handle made from the context is freed too. */
+void gdnn_context_free(gdnn_context *ctx);
+
+/** Sets a ::gdnn_context_key. Kernels or a backend that are not there give ::GDNN_UNSUPPORTED. */
+gdnn_status gdnn_context_set(gdnn_context *ctx, int32_t key, int64_t value);
+
+/** Reads a ::gdnn_context_key. */
+gdnn_status gdnn_context_get(gdnn_context *ctx, int32_t key, int64_t *value);
+
+/** Names the kernels in use: "avx512", "avx2", "neon" or "portable". */
+const char *gdnn_context_kernels(const gdnn_context *ctx);
+
+/** @} */
+/** @defgroup tensors Tensors
+ * Calls that take real numbers accept F32 and F64; those that take indices accept I32, I64 and U8. Arithmetic
+ * is float32. A tensor passed as an output becomes F32 of the result's shape if it owns its data, which
+ * allocates only when it has never been that large. A wrapped output must be F32 or F64 of that shape
+ * already. An output may not overlap an input or another output.
+ * @{ */
+
+/** Element types. */
+enum gdnn_dtype {
+    GDNN_F32 = 1, /**< `float` */
+    GDNN_F64 = 2, /**< `double` */
+    GDNN_I32 = 3, /**< `int32_t` */
+    GDNN_I64 = 4, /**< `int64_t` */
+    GDNN_U8 = 5   /**< `uint8_t` */
+};
+
+/** Makes a tensor of zeros that owns its data. Rank 0 holds one element. */
+gdnn_tensor *gdnn_tensor_create(gdnn_context *ctx, int32_t dtype, int32_t rank, const int64_t *shape);
+
+/** Makes a tensor with no elements, to be passed as an output. */
+gdnn_tensor *gdnn_tensor_empty(gdnn_context *ctx);
+
+/** Makes a tensor over the host's `data`, which must be valid whenever the tensor is used. */
+gdnn_tensor *gdnn_tensor_wrap(gdnn_context *ctx, int32_t dtype, int32_t rank, const int64_t *shape,
+                              void *data);
+
+/** Like gdnn_tensor_wrap(), but read-only: the tensor is refused as an output. */
+gdnn_tensor *gdnn_tensor_wrap_const(gdnn_context *ctx, int32_t dtype, int32_t rank, const int64_t *shape,
+                                    const void *data);
+
+/** Points a wrapped tensor at other data of the same type, without allocating. Read-only stays so. */
+gdnn_status gdnn_tensor_rebind(gdnn_tensor *tensor, int32_t rank, const int64_t *shape, const void *data);
+
+/** Gives the same elements another shape. One size may be -1, for whatever remains. */
+gdnn_status gdnn_tensor_reshape(gdnn_tensor *tensor, int32_t rank, const int64_t *shape);
+
+/** Frees the tensor, and its data if it owns it. */
+void gdnn_tensor_free(gdnn_tensor *tensor);
+
+/** The elements. Owned data may move when the tensor is used as an output. */
+void *gdnn_tensor_data(const gdnn_tensor *tensor);
+
+/** One of ::gdnn_dtype. */
+int32_t gdnn_tensor_dtype(const gdnn_tensor *tensor);
+
+/** The number of axes. */
+int32_t gdnn_tensor_rank(const gdnn_tensor *tensor);
+
+/** The size of each axis. Valid as long as the tensor. */
+const int64_t *gdnn_tensor_shape(const gdnn_tensor *tensor);
+
+/** The number of elements. */
+int64_t gdnn_tensor_count(const gdnn_tensor *tensor);
+
+/** @} */
+/** @defgroup layers Layers
+ * A layer's parameters are drawn from the context's seed when it is made.
+ * @{ */
+
+/** Options of gdnn_dense(). */
+typedef struct gdnn_dense_options {
+    uint64_t struct_size; /**< `sizeof(gdnn_dense_options)` */
+    int64_t no_bias;      /**< 1 leaves the bias out. */
+} gdnn_dense_options;
+
+/** `y = x weight^T + bias`, from (..., inputs) to (..., outputs). `weight` is (outputs, inputs). */
+gdnn_layer *gdnn_dense(gdnn_context *ctx, int64_t inputs, int64_t outputs, const gdnn_dense_options *options);
+
+/** `max(x, 0)` */
+gdnn_layer *gdnn_relu(gdnn_context *ctx);
+
+/** `1 / (1 + exp(-x))` */
+gdnn_layer *gdnn_sigmoid(gdnn_context *ctx);
+
+/** `tanh(x)` */
+gdnn_layer *gdnn_tanh(gdnn_context *ctx);
+
+/** Probabilities along the last axis. Leave it out when training: classification losses take logits. */
+gdnn_layer *gdnn_softmax(gdnn_context *ctx);
+
+/** Adds a reference and returns `layer`. A layer that is used in two places shares its weights. */
+gdnn_layer *gdnn_layer_retain(gdnn_layer *layer);
+
+/** Drops a reference. */
+void gdnn_layer_free(gdnn_layer *layer);
+
+/** @} */
+/** @defgroup containers Containers
+ * A container takes over the reference to a layer that it is given, even when the call fails; keep one with
+ * gdnn_layer_retain(). It refuses cycles and layers from another context, and is sealed once a net or an
+ * optimizer uses it. After any failure to add a layer it refuses to make a net or an optimizer, repeating the
+ * first failure's message, so these calls need no checks of their own.
+ * @{ */
+
+/** A container that feeds each layer the output of the one before. */
+gdnn_layer *gdnn_sequential(gdnn_context *ctx);
+
+/** Adds `layer` at the end, named by its position: "0", "1", ... */
+gdnn_status gdnn_append(gdnn_layer *container, gdnn_layer *layer);
+
+/** Adds `layer` at the end under `name`: printable ASCII with no space and none of `.,:*?`. */
+gdnn_status gdnn_append_named(gdnn_layer *container, const char *name, gdnn_layer *layer);
+
+/** @} */
+/** @defgroup parameters Parameters and gradients
+ * A parameter's name is its path through the containers, as in "0.weight". Data crosses by copy, in
+ * PyTorch's layout. Backward adds to a gradient and a step consumes it, after which it reads as zero.
+ * @{ */
+
+/** Counts the parameter tensors, each shared one once. */
+gdnn_status gdnn_parameter_count(gdnn_layer *layer, int64_t *count);
+
+/** Names the parameter at `index`. The text is valid until a layer is added or `layer` is freed. */
+gdnn_status gdnn_parameter_name(gdnn_layer *layer, int64_t index, const char **name);
+
+/** Counts the numbers in all parameters, which is the length of the flat vectors. */
+gdnn_status gdnn_weight_count(gdnn_layer *layer, int64_t *count);
+
+/** Copies a parameter, or a buffer such as "1.running_mean", to `values`. */
+gdnn_status gdnn_read_parameter(gdnn_layer *layer, const char *name, gdnn_tensor *values);
+
+/** Sets a parameter or a buffer from `values`, which must have its shape. */
+gdnn_status gdnn_write_parameter(gdnn_layer *layer, const char *name, const gdnn_tensor *values);
+
+/** Copies a parameter's gradient to `values`. */
+gdnn_status gdnn_read_gradient(gdnn_layer *layer, const char *name, gdnn_tensor *values);
+
+/** Replaces a parameter's gradient, for the next step to consume. */
+gdnn_status gdnn_write_gradient(gdnn_layer *layer, const char *name, const gdnn_tensor *values);
+
+/** Copies all parameters to one vector, in the order of gdnn_parameter_name(). */
+gdnn_status gdnn_read_flat_parameters(gdnn_layer *layer, gdnn_tensor *values);
+
+/** Sets all parameters from one vector. */
+gdnn_status gdnn_write_flat_parameters(gdnn_layer *layer, const gdnn_tensor *values);
+
+/** Copies all gradients to one vector. */
+gdnn_status gdnn_read_flat_gradients(gdnn_layer *layer, gdnn_tensor *values);
+
+/** Replaces all gradients from one vector. */
+gdnn_status gdnn_write_flat_gradients(gdnn_layer *layer, const gdnn_tensor *values);
+
+/** Forgets the gradients gathered since the last step. */
+gdnn_status gdnn_discard_gradients(gdnn_layer *layer);
+
+/** @} */
+/** @defgroup nets Nets
+ * Many nets may run one layer, from any contexts. Predicting never writes the layer, so threads that each
+ * have a context and a net may predict at once, provided that nothing changes the weights meanwhile.
+ * @{ */
+
+/** Flags of the calls on a net. Each call names those that it takes. */
+enum gdnn_net_flag {
+    GDNN_EVALUATION = 1,             /**< Behave as when predicting: no dropout, stored statistics. */
+    GDNN_NO_PARAMETER_GRADIENTS = 2, /**< Give input gradients only, and leave the layer unwritten. */
+    GDNN_PREDICT_ONLY = 4            /**< Reserve no memory for training. */
+};
+
+/** Makes a net that runs `layer`, which stays the host's to free. */
+gdnn_net *gdnn_net_create(gdnn_context *ctx, gdnn_layer *layer);
+
+/** Frees the net. */
+void gdnn_net_free(gdnn_net *net);
+
+/** Sets aside all that calls on inputs up to these shapes need, and starts the context's threads, so that
+ * none of them allocates. Only the tensors' shapes and types are read. Without it, a call allocates when its
+ * input is larger than any before. Takes ::GDNN_PREDICT_ONLY. */
+gdnn_status gdnn_net_reserve(gdnn_net *net, int32_t input_count, const gdnn_tensor *const *inputs,
+                             int32_t flags);
+
+/** Computes `y` for inference, keeping nothing. */
+gdnn_status gdnn_predict(gdnn_net *net, const gdnn_tensor *x, gdnn_tensor *y);
+
+/** Computes `y` for training, keeping what gdnn_backward() needs. */
+gdnn_status gdnn_forward(gdnn_net *net, const gdnn_tensor *x, gdnn_tensor *y);
+
+/** Adds to the parameters' gradients, given the gradient `dy` of the latest forward's output, and writes the
+ * input's gradient to `dx` unless that is NULL. May be repeated. Gives ::GDNN_INVALID_STATE if there was no
+ * forward, or if the net has predicted or the weights have changed since. */
+gdnn_status gdnn_backward(gdnn_net *net, const gdnn_tensor *dy, gdnn_tensor *dx);
+
+/** gdnn_predict() with any number of inputs and outputs. */
+gdnn_status gdnn_predict_many(gdnn_net *net, int32_t input_count, const gdnn_tensor *const *inputs,
+                              int32_t output_count, gdnn_tensor *const *outputs);
+
+/** gdnn_forward() with any number of inputs and outputs. Takes ::GDNN_EVALUATION. */
+gdnn_status gdnn_forward_many(gdnn_net *net, int32_t input_count, const gdnn_tensor *const *inputs,
+                              int32_t output_count, gdnn_tensor *const *outputs, int32_t flags);
+
+/** gdnn_backward() with any number of outputs and inputs. A NULL output gradient counts as zero. A NULL input
+ * gradient is not computed, and an `input_count` of 0 asks for none. Takes ::GDNN_NO_PARAMETER_GRADIENTS. */
+gdnn_status gdnn_backward_many(gdnn_net *net, int32_t output_count,
+                               const gdnn_tensor *const *output_gradients, int32_t input_count,
+                               gdnn_tensor *const *input_gradients, int32_t flags);
+
+/** @} */
+/** @defgroup losses Losses
+ * Nothing broadcasts: a target has exactly the shape that its loss names.
+ * @{ */
+
+/** Keys of gdnn_loss_set() and gdnn_loss_get(). */
+enum gdnn_loss_key {
+    GDNN_REDUCTION = 101, /**< One of ::gdnn_reduction. */
+    GDNN_LOSS_SCALE = 102 /**< Multiplies the loss and its gradient. Default 1. */
+};
+
+/** How the terms of a loss become one number. */
+enum gdnn_reduction {
+    GDNN_MEAN = 0, /**< Their mean. The default. */
+    GDNN_SUM = 1   /**< Their sum. */
+};
+
+/** `(y - target)^2` for each element. The target has the shape of `y`. */
+gdnn_loss *gdnn_mse(gdnn_context *ctx);
+
+/** `-log softmax(y)[target]` for each row of logits `y`, (batch, classes). The target holds class indices,
+ * (batch). */
+gdnn_loss *gdnn_cross_entropy(gdnn_context *ctx);
+
+/** Frees the loss. */
+void gdnn_loss_free(gdnn_loss *loss);
+
+/** Sets a ::gdnn_loss_key. A key that does not apply to this loss fails. */
+gdnn_status gdnn_loss_set(gdnn_loss *loss, int32_t key, double value);
+
+/** Reads a ::gdnn_loss_key. */
+gdnn_status gdnn_loss_get(const gdnn_loss *loss, int32_t key, double *value);
+
+/** Writes the loss to `value` and its gradient with respect to `y` to `dy`; either may be NULL. A loss that
+ * is not finite is reported as it is, with NaN throughout `dy`, so that the step which follows is refused. */
+gdnn_status gdnn_loss_eval(gdnn_loss *loss, const gdnn_tensor *y, const gdnn_tensor *target, double *value,
+                           gdnn_tensor *dy);
+
+/** @} */
+/** @defgroup optimizers Optimizers
+ * An optimizer updates the parameters of one layer, which may be a whole model or a part. The layer stays the
+ * host's to free. docs/optimizers.md gives each rule.
+ * @{ */
+
+/** Keys of gdnn_optimizer_set() and gdnn_optimizer_get(). */
+enum gdnn_optimizer_key {
+    GDNN_LEARNING_RATE = 201, /**< All. */
+    GDNN_WEIGHT_DECAY = 202,  /**< All. Default 0, but 0.01 for AdamW. */
+    GDNN_MOMENTUM = 203,      /**< SGD and RMSProp. Default 0. */
+    GDNN_NESTEROV = 204,      /**< SGD: 1 looks ahead along the momentum. Default 0. */
+    GDNN_BETA1 = 205,         /**< Adam and AdamW: decay of the mean gradient. Default 0.9. */
+    GDNN_BETA2 = 206,         /**< Adam and AdamW: decay of the mean square. Default 0.999. */
+    GDNN_ALPHA = 207,         /**< RMSProp: decay of the mean square. Default 0.99. */
+    GDNN_RHO = 208,           /**< Adadelta: decay of both mean squares. Default 0.9. */
+    GDNN_EPSILON = 209        /**< Default 1e-10 for AdaGrad, 1e-6 for Adadelta, 1e-8 for RMSProp and Adam. */
+};
+
+/** Gradient descent: plain, or with ::GDNN_MOMENTUM and ::GDNN_NESTEROV. */
+gdnn_optimizer *gdnn_sgd(gdnn_context *ctx, gdnn_layer *layer, double learning_rate);
+
+/** AdaGrad. A usual rate is 0.01. */
+gdnn_optimizer *gdnn_adagrad(gdnn_context *ctx, gdnn_layer *layer, double learning_rate);
+
+/** RMSProp. A usual rate is 0.001. */
+gdnn_optimizer *gdnn_rmsprop(gdnn_context *ctx, gdnn_layer *layer, double learning_rate);
+
+/** Adadelta. The usual rate is 1. */
+gdnn_optimizer *gdnn_adadelta(gdnn_context *ctx, gdnn_layer *layer, double learning_rate);
+
+/** Adam, whose weight decay joins the gradient. A usual rate is 0.001. */
+gdnn_optimizer *gdnn_adam(gdnn_context *ctx, gdnn_layer *layer, double learning_rate);
+
+/** AdamW, whose weight decay shrinks the weights directly. A usual rate is 0.001. */
+gdnn_optimizer *gdnn_adamw(gdnn_context *ctx, gdnn_layer *layer, double learning_rate);
+
+/** Frees the optimizer. */
+void gdnn_optimizer_free(gdnn_optimizer *optimizer);
+
+/** Sets a ::gdnn_optimizer_key, at any time between steps. A key that does not apply to the rule fails. */
+gdnn_status gdnn_optimizer_set(gdnn_optimizer *optimizer, int32_t key, double value);
+
+/** Reads a ::gdnn_optimizer_key. */
+gdnn_status gdnn_optimizer_get(const gdnn_optimizer *optimizer, int32_t key, double *value);
+
+/** Updates each parameter that has a gradient, and consumes that gradient. Gives ::GDNN_INVALID_STATE if none
+ * has one. If a gradient is not finite, gives ::GDNN_NOT_FINITE, discards the gradients, and leaves weights,
+ * state and running statistics as the last step left them. */
+gdnn_status gdnn_optimizer_step(gdnn_optimizer *optimizer);
+
+/** @} */
+/** @defgroup training Training
+ * @{ */
+
+/** gdnn_forward(), gdnn_loss_eval(), gdnn_backward() and gdnn_optimizer_step() in one call: the same bits,
+ * sooner. `value` may be NULL, and is written for ::GDNN_NOT_FINITE too. */
+gdnn_status gdnn_train_step(gdnn_net *net, gdnn_loss *loss, gdnn_optimizer *optimizer, const gdnn_tensor *x,
+                            const gdnn_tensor *target, double *value);
+
+/** Keys of gdnn_batches_set() and gdnn_batches_get(). */
+enum gdnn_batches_key {
+    /** Batches drawn so far, over all epochs. Setting it resumes the same order from there. */
+    GDNN_POSITION = 301,
+    /** 1, the default, draws each epoch in a new order; 0 keeps the examples' own. */
+    GDNN_SHUFFLE = 302,
+    /** 1 leaves out an epoch's last batch if it is short. Default 0. */
+    GDNN_DROP_LAST = 303,
+    /** Read-only: the batches in an epoch. */
+    GDNN_BATCHES_PER_EPOCH = 304,
+    /** The seed of the order. Defaults to the context's. */
+    GDNN_SHUFFLE_SEED = 305
+};
+
+/** Makes an endless order over `example_count` examples, each once an epoch. A `batch_size` of 1 gives
+ * stochastic descent, and one of `example_count` or more the full batch. */
+gdnn_batches *gdnn_batches_create(gdnn_context *ctx, int64_t example_count, int64_t batch_size);
+
+/** Frees the order. */
+void gdnn_batches_free(gdnn_batches *batches);
+
+/** Sets a ::gdnn_batches_key. Call gdnn_batches_next() before gathering again. */
+gdnn_status gdnn_batches_set(gdnn_batches *batches, int32_t key, int64_t value);
+
+/** Reads a ::gdnn_batches_key. */
+gdnn_status gdnn_batches_get(const gdnn_batches *batches, int32_t key, int64_t *value);
+
+/** Moves to the next batch, and to the next epoch after the last. */
+gdnn_status gdnn_batches_next(gdnn_batches *batches);
+
+/** Copies the current batch's rows of `examples`, (example_count, ...), to `batch`, keeping their type. Call
+ * it once for each array: inputs, labels, weights. */
+gdnn_status gdnn_batches_gather(gdnn_batches *batches, const gdnn_tensor *examples, gdnn_tensor *batch);
+
+/** Like gdnn_batches_gather(), but gives F32 `element * scale + shift` from any type: a scale of 1.0 / 255
+ * takes bytes to [0, 1]. */
+gdnn_status gdnn_batches_gather_scaled(gdnn_batches *batches, const gdnn_tensor *examples, double scale,
+                                       double shift, gdnn_tensor *batch);
+
+/** @} */
+/** @defgroup gemm Matrix products
+ * @{ */
+
+/** `C = alpha op(A) op(B) + beta C` on row-major matrices, as BLAS defines it. `op(A)` is m x k and `op(B)`
+ * is k x n; `trans_a` and `trans_b` are 1 to transpose, or 0. A leading dimension is the distance between
+ * stored rows. With `beta` 0, C is not read; with `alpha` or `k` 0, A and B are not. C may not overlap them.
+ */
+gdnn_status gdnn_sgemm(gdnn_context *ctx, int32_t trans_a, int32_t trans_b, int64_t m, int64_t n, int64_t k,
+                       float alpha, const float *a, int64_t lda, const float *b, int64_t ldb, float beta,
+                       float *c, int64_t ldc);
+
+/** @} */
+/** @defgroup files Files
+ * In a build made with `IO=0` these fail with ::GDNN_UNSUPPORTED.
+ * @{ */
+
+/** Reads an IDX file, MNIST's format, gzipped or plain. Signed bytes and 16-bit integers become I32. */
+gdnn_tensor *gdnn_read_idx(gdnn_context *ctx, const char *path);
+
+/** @} */
+
+#ifdef __GNUC__
+#pragma GCC visibility pop
+#endif
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,44 @@
+#include "core/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* A name or path from the host must not steer the terminal or log that shows the message. */
+static void blank_control_characters(char *message) {
+    for (; *message; message++)
+        if ((unsigned char)*message < ' ' || *message == 0x7F) *message = '?';
+}
+
+static void set_message(gdnn_context *ctx, const char *format, va_list arguments, const char *rest) {
+    char message[GDNN_MESSAGE_SIZE]; /* the arguments may point into the old one */
+    vsnprintf(message, sizeof message, format, arguments);
+    size_t length = strlen(message);
+    if (rest) snprintf(message + length, sizeof message - length, ": %.*s", GDNN_MESSAGE_SIZE - 3, rest);
+    blank_control_characters(message);
+    memcpy(ctx->failure.message, message, strlen(message) + 1);
+}
+
+void gdnn_record(gdnn_context *ctx, gdnn_status status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    set_message(ctx, format, arguments, NULL);
+    va_end(arguments);
+    ctx->failure.status = status;
+    ctx->failure.explains_null = false;
+}
+
+void gdnn_locate(gdnn_context *ctx, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    set_message(ctx, format, arguments, ctx->failure.message);
+    va_end(arguments);
+}
+
+const char *gdnn_error_message(const gdnn_context *ctx) {
+    return ctx ? ctx->failure.message : "there is no context: memory ran out, or its options were invalid";
+}
+
+gdnn_status gdnn_error_status(const gdnn_context *ctx) {
+    return ctx ? ctx->failure.status : GDNN_INVALID_ARGUMENT;
+}

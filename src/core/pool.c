@@ -1,0 +1,263 @@
+/* Each worker has a mailbox on a cache line of its own:
+ *
+ *     IDLE --caller posts--> POSTED --worker takes it--> RUNNING --worker is done--> IDLE
+ *                              '----caller takes it back, having done its own part---^
+ *
+ * So the caller never waits for a worker that is asleep, short of a CPU, or left behind by fork().
+ */
+#include "core/pool.h"
+
+#include "core/error.h"
+#include "core/float_mode.h"
+#include "core/memory.h"
+#include "core/system.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Times, in nanoseconds. */
+#define PART_WORTH 1500     /* the least work that repays handing it to a spinning worker */
+#define WAKING_WORTH 60000  /* the same for a sleeping one, whose waking is a system call */
+#define SPIN_TIME 200000    /* how long a worker waits for more before it sleeps */
+#define YIELD_AFTER 20000   /* a wait this long offers its CPU to others */
+#define STALL 300000        /* a worker this late has lost its CPU */
+#define MOST_CREDIT 8000000 /* a couple of the scheduler's time slices */
+#define SHORTEST_REST 50000000
+#define LONGEST_REST 2000000000
+
+#define WORKER_STACK ((size_t)256 << 10)
+
+enum { IDLE, POSTED, RUNNING, QUIT };
+
+typedef struct worker {
+    _Alignas(2 * GDNN_ALIGNMENT) atomic_int state; /* CPUs fetch lines in pairs */
+    atomic_bool asleep;
+    int32_t part, parts;
+    gdnn_task *task;
+    const void *job;
+    _Alignas(GDNN_ALIGNMENT) pthread_mutex_t lock;
+    pthread_cond_t wake;
+    pthread_t thread;
+} worker;
+
+typedef struct gdnn_pool {
+    worker *workers;
+    int32_t started;
+    pid_t process; /* that started them, or 0 */
+    /* Work done alone lately, for want of a worker that was awake. */
+    int64_t missed, missed_until;
+    /* Time that the workers saved, less time lost waiting for them. In debt, the caller rests them. */
+    int64_t credit, rest, rest_until;
+} gdnn_pool;
+
+/* Spins, and then yields, while the state is `state`, for at most `limit`. Returns the time taken, roughly.
+ */
+static int64_t wait_while(worker *w, int state, int64_t limit) {
+    int64_t start = 0, waited = 0;
+    for (uint32_t spins = 1; atomic_load_explicit(&w->state, memory_order_acquire) == state; spins++) {
+        gdnn_cpu_relax();
+        if (spins % 128) continue;
+        int64_t now = gdnn_nanoseconds();
+        if (!start) start = now;
+        waited = now - start;
+        if (waited > limit) break;
+        if (waited > YIELD_AFTER) sched_yield();
+    }
+    return start ? gdnn_nanoseconds() - start : 0;
+}
+
+static bool claim(worker *w, int next) {
+    int expected = POSTED;
+    return atomic_compare_exchange_strong_explicit(&w->state, &expected, next, memory_order_acquire,
+                                                   memory_order_relaxed);
+}
+
+static void sleep_until_woken(worker *w) {
+    pthread_mutex_lock(&w->lock);
+    atomic_store(&w->asleep, true);
+    while (atomic_load(&w->asleep) && atomic_load(&w->state) == IDLE)
+        pthread_cond_wait(&w->wake, &w->lock);
+    atomic_store(&w->asleep, false);
+    pthread_mutex_unlock(&w->lock);
+}
+
+static void wake(worker *w) {
+    pthread_mutex_lock(&w->lock);
+    atomic_store(&w->asleep, false);
+    pthread_cond_signal(&w->wake);
+    pthread_mutex_unlock(&w->lock);
+}
+
+static void *work(void *argument) {
+    GDNN_OWN_FLOAT_MODE;
+    worker *w = argument;
+    for (;;) {
+        bool timed_out = wait_while(w, IDLE, SPIN_TIME) > SPIN_TIME;
+        if (claim(w, RUNNING)) {
+            w->task(w->job, w->part, w->parts);
+            atomic_store_explicit(&w->state, IDLE, memory_order_release);
+        } else if (atomic_load(&w->state) == QUIT) {
+            return NULL;
+        } else if (timed_out) {
+            sleep_until_woken(w);
+        }
+    }
+}
+
+static bool start_worker(worker *w, int32_t part) {
+    *w = (worker){.part = part, .lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes)) return false;
+    pthread_attr_setstacksize(&attributes, WORKER_STACK);
+    bool started = !pthread_create(&w->thread, &attributes, work, w);
+    pthread_attr_destroy(&attributes);
+    /* A host's thread-local variables go on every stack, and may need a larger one. */
+    return started || !pthread_create(&w->thread, NULL, work, w);
+}
+
+void gdnn_pool_start(gdnn_context *ctx) {
+    gdnn_pool *pool = ctx->pool;
+    if (!pool || pool->process == getpid()) return;
+    *pool = (gdnn_pool){pool->workers, .process = getpid(), .credit = MOST_CREDIT / 4, .rest = SHORTEST_REST};
+    sigset_t all, host;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &host); /* workers inherit it */
+    while (pool->started < ctx->threads - 1 && start_worker(&pool->workers[pool->started], pool->started + 1))
+        pool->started++;
+    pthread_sigmask(SIG_SETMASK, &host, NULL);
+}
+
+static void stop_workers(gdnn_pool *pool) {
+    if (!pool || pool->process != getpid()) return;
+    for (worker *w = pool->workers; w < pool->workers + pool->started; w++) {
+        atomic_store(&w->state, QUIT);
+        wake(w);
+    }
+    for (worker *w = pool->workers; w < pool->workers + pool->started; w++) {
+        pthread_join(w->thread, NULL);
+        pthread_cond_destroy(&w->wake);
+        pthread_mutex_destroy(&w->lock);
+    }
+}
+
+/* Whether a job is long enough to wake workers for, or is one of a close run that together is. */
+static bool worth_waking(gdnn_pool *pool, int64_t nanoseconds) {
+    int64_t now = gdnn_nanoseconds();
+    if (now < pool->rest_until) return false;
+    pool->missed = nanoseconds + (now - pool->missed_until < SPIN_TIME / 2 ? pool->missed : 0);
+    pool->missed_until = now + nanoseconds;
+    if (pool->missed < WAKING_WORTH) return false;
+    pool->missed = pool->rest_until = 0;
+    return true;
+}
+
+/* Returns how many of `wanted` workers can be posted to. */
+static int32_t muster(gdnn_context *ctx, int32_t wanted, int64_t nanoseconds) {
+    gdnn_pool *pool = ctx->pool;
+    int32_t awake = 0, most = (int32_t)gdnn_min(wanted, pool->started);
+    if (!pool->rest_until)
+        while (awake < most && !atomic_load_explicit(&pool->workers[awake].asleep, memory_order_relaxed))
+            awake++;
+    if ((awake && awake == most) || !worth_waking(pool, nanoseconds)) return awake;
+    gdnn_pool_start(ctx);
+    most = (int32_t)gdnn_min(wanted, pool->started);
+    for (int32_t i = 0; i < most; i++)
+        wake(&pool->workers[i]);
+    return most;
+}
+
+/* When other processes want the CPUs, a worker that loses its own stalls the job for a whole time slice.
+ * A forked child runs into debt too, as nobody claims its parts, and starts its own workers after the rest.
+ */
+static void settle(gdnn_pool *pool, int64_t saved) {
+    pool->credit += saved;
+    if (pool->credit >= MOST_CREDIT) {
+        pool->credit = MOST_CREDIT;
+        pool->rest = SHORTEST_REST;
+    } else if (pool->credit < 0) {
+        pool->credit = MOST_CREDIT / 16;
+        pool->rest_until = gdnn_nanoseconds() + pool->rest;
+        pool->rest = gdnn_min(4 * pool->rest, LONGEST_REST);
+    }
+}
+
+void gdnn_run_parts(gdnn_context *ctx, int64_t nanoseconds, int64_t most_parts, gdnn_task *task,
+                    const void *job) {
+    int32_t parts = (int32_t)gdnn_min(gdnn_min(ctx->threads, most_parts), nanoseconds / PART_WORTH);
+    parts = parts > 1 && ctx->pool ? 1 + muster(ctx, parts - 1, nanoseconds) : 1;
+    if (parts == 1) {
+        task(job, 0, 1);
+        return;
+    }
+
+    worker *first = ctx->pool->workers, *end = first + parts - 1;
+    for (worker *w = first; w < end; w++) {
+        w->task = task;
+        w->job = job;
+        w->parts = parts;
+        atomic_store_explicit(&w->state, POSTED, memory_order_release);
+    }
+    task(job, 0, parts);
+
+    int64_t saved = 0, share = nanoseconds / parts;
+    for (worker *w = first; w < end; w++) {
+        bool unclaimed = atomic_load_explicit(&w->state, memory_order_relaxed) == POSTED && claim(w, IDLE);
+        if (unclaimed) task(job, w->part, parts);
+        saved += unclaimed ? -gdnn_min(share, YIELD_AFTER) : share;
+    }
+    for (worker *w = first; w < end; w++) {
+        int64_t waited = wait_while(w, RUNNING, INT64_MAX);
+        if (waited > STALL) saved -= waited;
+    }
+    settle(ctx->pool, saved);
+}
+
+static gdnn_pool *new_pool(gdnn_context *ctx, int32_t threads) {
+    size_t bytes = sizeof(gdnn_pool) + (size_t)threads * sizeof(worker);
+    gdnn_pool *pool = gdnn_new(ctx, bytes, "the thread pool");
+    if (!pool) return NULL;
+    char *after = (char *)(pool + 1);
+    pool->workers = (worker *)(after + -(uintptr_t)after % _Alignof(worker));
+    return pool;
+}
+
+static gdnn_status provide(gdnn_context *ctx, int32_t threads, size_t scratch_bytes) {
+    size_t bytes = gdnn_bytes(threads, scratch_bytes);
+    char *scratch = gdnn_allocate(ctx, bytes);
+    if (!scratch) return gdnn_out_of_memory(ctx, "the threads' scratch", bytes);
+    if (threads != ctx->threads || !ctx->scratch) {
+        gdnn_pool *pool = threads > 1 ? new_pool(ctx, threads) : NULL;
+        if (threads > 1 && !pool) {
+            gdnn_deallocate(ctx, scratch);
+            return GDNN_OUT_OF_MEMORY;
+        }
+        stop_workers(ctx->pool);
+        gdnn_deallocate(ctx, ctx->pool);
+        ctx->pool = pool;
+    }
+    gdnn_deallocate(ctx, ctx->scratch);
+    ctx->scratch = scratch;
+    ctx->scratch_bytes = scratch_bytes;
+    ctx->threads = threads;
+    return GDNN_OK;
+}
+
+gdnn_status gdnn_pool_reserve(gdnn_context *ctx, size_t scratch_bytes) {
+    if (ctx->scratch && scratch_bytes <= ctx->scratch_bytes) return GDNN_OK;
+    return provide(ctx, ctx->threads, gdnn_bytes_after(0, scratch_bytes));
+}
+
+gdnn_status gdnn_pool_resize(gdnn_context *ctx, int32_t threads) {
+    if (ctx->scratch && threads != ctx->threads) return provide(ctx, threads, ctx->scratch_bytes);
+    ctx->threads = threads;
+    return GDNN_OK;
+}
+
+void gdnn_pool_free(gdnn_context *ctx) {
+    stop_workers(ctx->pool);
+    gdnn_deallocate(ctx, ctx->pool);
+    gdnn_deallocate(ctx, ctx->scratch);
+}

@@ -1,0 +1,24 @@
+/* What gdnn asks of the CPU and the operating system. Calls that only Linux has are in system.c alone. */
+#pragma once
+
+#include "kernels/table.h"
+
+bool gdnn_cpu_has(gdnn_isa isa);
+
+/* How many CPUs the process may keep busy, given its affinity and its cgroup's quota. */
+int32_t gdnn_usable_cpus(void);
+
+int64_t gdnn_nanoseconds(void);
+
+/* The default allocator. */
+void *gdnn_system_allocate(void *user, size_t size, size_t alignment);
+void gdnn_system_deallocate(void *user, void *block);
+
+/* Goes in the body of a loop that waits for another thread. */
+static inline void gdnn_cpu_relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}

@@ -1,0 +1,43 @@
+/* Matrix products, and what can be done to a result while it is still in cache. */
+#pragma once
+
+#include "core/context.h"
+#include "kernels/activation.h"
+#include "kernels/matrix.h"
+#include "kernels/update.h"
+
+/* An activation to apply, or to take a gradient back through. `data` is laid out like C. */
+typedef struct gdnn_epilogue {
+    gdnn_activation activation;
+    float *data;
+} gdnn_epilogue;
+
+/* C (m, n) = A (m, k) B (k, n), plus whichever of the extras are set. */
+typedef struct gdnn_product {
+    int64_t m, n, k;
+    gdnn_matrix a; /* in rows */
+    gdnn_matrix b;
+    gdnn_matrix c;       /* not transposed */
+    float alpha;         /* scales A B, unless it is 0 */
+    float beta;          /* how much of the old C to add */
+    const float *bias;   /* a row to add, with beta 0 */
+    gdnn_epilogue apply; /* data = f(C); data may be C */
+    gdnn_epilogue gate;  /* C *= f', from the data that f kept */
+    /* Consumes C as a gradient, which need not be written. C and the weights are in panels, and beta is 0. */
+    const gdnn_update *update;
+    bool may_skip_zeros; /* of A, which drops 0 * infinity */
+} gdnn_product;
+
+/* The scratch that a thread needs for a product of up to these sizes. */
+size_t gdnn_gemm_scratch(int64_t m, int64_t n, int64_t k);
+
+/* Multiplies on the context's threads and backend. Its pool must have the scratch. */
+void gdnn_gemm(gdnn_context *ctx, const gdnn_product *product);
+
+/* Multiplies on the calling thread, with the built-in kernels: for use inside a task. */
+void gdnn_gemm_alone(gdnn_isa isa, void *scratch, const gdnn_product *product);
+
+/* The nanoseconds that one fast core takes. */
+static inline int64_t gdnn_gemm_time(int64_t m, int64_t n, int64_t k) {
+    return (int64_t)(((double)m * (double)n * ((double)k + 4) + 4 * (double)n * (double)k) / 128);
+}

@@ -1,0 +1,145 @@
+#include "kernels/tile.h"
+
+#include "kernels/functions.h"
+
+#define MOST_ROWS 8 /* each takes an address register */
+#define MOST_VECTORS 8
+#define USUAL_VECTORS (REGISTERS == 32 ? 4 : 2)
+
+/* A tile needs its sums, a row of B and one element of A in registers. With one row, B is not reused. */
+#define FITS(rows, vectors)           \
+    ((vectors)*LANES <= GDNN_PANEL && \
+     ((rows) == 1 || ((vectors) <= 4 && (rows) * (vectors) + (vectors) + 1 <= REGISTERS)))
+
+typedef vec tile_sums[MOST_ROWS][MOST_VECTORS];
+
+/* Only a tile's last vector can be ragged; `last` is the floats left for it. */
+INLINE vec load_vector(const float *row, int v, int vectors, int64_t last) {
+    return vec_load_up_to(row + v * LANES, v == vectors - 1 ? last : LANES);
+}
+
+INLINE void begin(int rows, int vectors, tile_sums sums, const gdnn_block *block, int64_t i, int64_t j,
+                  int64_t last) {
+    if (block->start) {
+        const float *start = block->start + i * block->start_stride + j;
+        UNROLL
+        for (int r = 0; r < rows; r++, start += block->start_stride) {
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                sums[r][v] = load_vector(start, v, vectors, last);
+        }
+    } else {
+        UNROLL
+        for (int r = 0; r < rows; r++) {
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                sums[r][v] = vec_zero();
+        }
+    }
+}
+
+INLINE void accumulate(int rows, int vectors, tile_sums sums, const gdnn_block *block, int64_t i, int64_t j) {
+    const int64_t row_stride = block->a_row_stride, a_step = block->a_depth_stride, b_step = block->b_stride;
+    const float *a = block->a + i * row_stride, *b = block->b + j;
+    int64_t left = block->depth;
+    do {
+        vec b_row[MOST_VECTORS];
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            b_row[v] = vec_load(b + v * LANES);
+        UNROLL
+        for (int r = 0; r < rows; r++) {
+            vec a_element = vec_splat(a[r * row_stride]);
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                sums[r][v] = vec_fma(a_element, b_row[v], sums[r][v]);
+        }
+        a += a_step;
+        b += b_step;
+    } while (--left);
+}
+
+INLINE void finish(int rows, int vectors, tile_sums sums, const gdnn_block *block, int64_t i, int64_t j,
+                   int64_t last) {
+    const int64_t stride = block->c_stride;
+    const bool relu = block->relu;
+    const float *gate = block->gate;
+    float *c = block->c;
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        int64_t at = (i + r) * stride + j;
+        UNROLL
+        for (int v = 0; v < vectors; v++) {
+            vec sum = sums[r][v];
+            if (relu) sum = vec_relu(sum);
+            if (gate) sum = vec_relu_gradient(load_vector(gate + at, v, vectors, last), sum);
+            vec_store_up_to(c + at + v * LANES, v == vectors - 1 ? last : LANES, sum);
+        }
+    }
+}
+
+/* Runs `count` tiles down the block, from row i and column j. */
+INLINE void run_tiles(int rows, int vectors, const gdnn_block *block, int64_t i, int64_t j, int64_t count) {
+    int64_t last = block->columns - j - (vectors - 1) * LANES;
+    for (; count > 0; count--, i += rows) {
+        tile_sums sums;
+        begin(rows, vectors, sums, block, i, j, last);
+        accumulate(rows, vectors, sums, block, i, j);
+        finish(rows, vectors, sums, block, i, j, last);
+    }
+}
+
+typedef void tile_function(const gdnn_block *block, int64_t i, int64_t j, int64_t count);
+
+#define EACH_WIDTH(X, r) X(r, 1) X(r, 2) X(r, 3) X(r, 4) X(r, 5) X(r, 6) X(r, 7) X(r, 8)
+#define EACH_SHAPE(X)                                                                                     \
+    EACH_WIDTH(X, 1)                                                                                      \
+    EACH_WIDTH(X, 2) EACH_WIDTH(X, 3) EACH_WIDTH(X, 4) EACH_WIDTH(X, 5) EACH_WIDTH(X, 6) EACH_WIDTH(X, 7) \
+        EACH_WIDTH(X, 8)
+#define DEFINE_TILE(r, v)                                                                             \
+    static inline void tile_##r##x##v(const gdnn_block *block, int64_t i, int64_t j, int64_t count) { \
+        if (FITS(r, v)) run_tiles(r, v, block, i, j, count);                                          \
+    }
+#define LIST_TILE(r, v) [(r)-1][(v)-1] = FITS(r, v) ? tile_##r##x##v : NULL,
+
+EACH_SHAPE(DEFINE_TILE)
+static tile_function *const tiles[MOST_ROWS][MOST_VECTORS] = {EACH_SHAPE(LIST_TILE)};
+
+/* Covers a strip of columns with tiles of nearly equal height, since a short one would wait on its sums. */
+INLINE void run_strip(const gdnn_block *block, int64_t j, int64_t vectors, uint32_t tallest) {
+    uint32_t rows = (uint32_t)block->rows;
+    if (rows <= tallest) {
+        tiles[rows - 1][vectors - 1](block, 0, j, 1);
+        return;
+    }
+    uint32_t count = (rows + tallest - 1) / tallest, height = rows / count, taller = rows % count;
+    if (taller) tiles[height][vectors - 1](block, 0, j, taller);
+    tiles[height - 1][vectors - 1](block, (int64_t)taller * (height + 1), j, count - taller);
+}
+
+static void multiply(const gdnn_block *block) {
+    const int64_t widest = block->rows == 1 ? MOST_VECTORS : block->rows == 2 ? 4 : USUAL_VECTORS;
+    for (int64_t j = 0; j < block->columns; j += widest * LANES) {
+        int64_t vectors = gdnn_min(widest, gdnn_divide_up(block->columns - j, LANES));
+        if (vectors < USUAL_VECTORS)
+            run_strip(block, j, vectors, MOST_ROWS);
+        else
+            run_strip(block, j, vectors, (REGISTERS - 1) / USUAL_VECTORS - 1);
+    }
+}
+
+static void pack(int64_t rows, int64_t columns, const float *from, int64_t from_stride, float *to) {
+    const int64_t width = gdnn_round_up(columns, GDNN_LINE);
+    for (int64_t i = 0; i < rows; i++, from += from_stride, to += width) {
+        if (columns == GDNN_PANEL) {
+            UNROLL
+            for (int j = 0; j < GDNN_PANEL; j += LANES)
+                vec_store(to + j, vec_load(from + j));
+        } else {
+            for (int64_t j = 0; j < width; j += LANES)
+                vec_store(to + j, vec_load_up_to(from + j, columns - j));
+        }
+    }
+}
+
+const struct gdnn_tile_kernels FOR_THIS_ISA(gdnn_tile_kernels) = {multiply, pack};

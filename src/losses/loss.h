@@ -1,0 +1,54 @@
+/* The interface that each kind of loss implements. */
+#pragma once
+
+#include "core/error.h"
+#include "core/setting.h"
+#include "core/tensor.h"
+
+#define GDNN_LOSS_KEYS 8
+
+/* The settings that every loss has. */
+#define GDNN_COMMON_LOSS_SETTINGS                              \
+    GDNN_SETTING(GDNN_REDUCTION, GDNN_ZERO_OR_ONE, GDNN_MEAN), \
+        GDNN_SETTING(GDNN_LOSS_SCALE, GDNN_ANY_FINITE, 1)
+
+/* One evaluation. */
+typedef struct gdnn_comparison {
+    gdnn_context *ctx; /* the caller's, for threads and errors */
+    const gdnn_loss *loss;
+    const gdnn_shape *shape; /* of y */
+    const gdnn_tensor *target;
+    const float *y;
+    float *dy; /* or NULL */
+} gdnn_comparison;
+
+typedef struct gdnn_loss_kind {
+    const char *name;
+    const gdnn_setting *settings;
+    /* Refuses a target that does not fit `shape`. y and dy are not there yet. */
+    gdnn_status (*check)(const gdnn_comparison *comparison);
+    double (*evaluate)(const gdnn_comparison *comparison);
+} gdnn_loss_kind;
+
+struct gdnn_loss {
+    gdnn_context *ctx;
+    const gdnn_loss_kind *kind;
+    double settings[GDNN_LOSS_KEYS];
+    gdnn_buffer converted; /* y and dy, for a host that holds them as F64 */
+};
+
+gdnn_loss *gdnn_loss_create(gdnn_context *ctx, const gdnn_loss_kind *kind);
+
+static inline double gdnn_loss_setting(const gdnn_loss *loss, enum gdnn_loss_key key) {
+    return loss->settings[key - GDNN_REDUCTION];
+}
+
+/* What turns a sum of `terms` terms into the loss. */
+static inline double gdnn_loss_factor(const gdnn_loss *loss, double terms) {
+    double scale = gdnn_loss_setting(loss, GDNN_LOSS_SCALE);
+    return gdnn_loss_setting(loss, GDNN_REDUCTION) == GDNN_MEAN ? scale / terms : scale;
+}
+
+/* The two halves of gdnn_loss_eval(), which the fused step calls apart. */
+gdnn_status gdnn_loss_check(const gdnn_comparison *comparison);
+gdnn_status gdnn_loss_run(const gdnn_comparison *comparison, double *value);

@@ -1,0 +1,91 @@
+/* Adding layers to containers. */
+#include "net/walk.h"
+
+#include <stdio.h>
+#include <string.h>
+
+gdnn_status gdnn_check_name(gdnn_context *ctx, const char *name, size_t length) {
+    if (!length || length > GDNN_MAX_NAME)
+        return gdnn_invalid(ctx, "a name must have from 1 to %d bytes, got %zu", GDNN_MAX_NAME, length);
+    for (size_t i = 0; i < length; i++)
+        if (name[i] <= ' ' || name[i] > '~' || strchr(".,:*?", name[i]))
+            return gdnn_invalid(ctx,
+                                "the name \"%.*s\" must be printable ASCII with no space and none of .,:*?",
+                                (int)length, name);
+    return GDNN_OK;
+}
+
+static gdnn_status refuse_cycle(void *container, const gdnn_path *path, gdnn_layer *layer) {
+    return layer == container ? gdnn_invalid(layer->ctx, "a container cannot hold itself") : GDNN_OK;
+}
+
+static gdnn_status check_container(const gdnn_layer *container, const char *sources) {
+    gdnn_context *ctx = container->ctx;
+    const gdnn_layer_kind *kind = container->kind;
+    if (!kind->expand) return gdnn_invalid(ctx, "%s is not a container", kind->name);
+    if (atomic_load(&container->sealed))
+        return gdnn_fail(ctx, GDNN_INVALID_STATE, "%s is sealed: a net or an optimizer uses it", kind->name);
+    if (!sources != !kind->check_sources)
+        return gdnn_invalid(ctx, "add layers to a %s with %s", kind->name,
+                            sources ? "gdnn_append" : "gdnn_connect");
+    return GDNN_OK;
+}
+
+static gdnn_status check_child(gdnn_layer *container, const char *name, gdnn_layer *child,
+                               const char *sources) {
+    gdnn_context *ctx = container->ctx;
+    if (child->ctx != ctx) return gdnn_invalid(ctx, "a layer must come from its container's context");
+    if (container->child_count == GDNN_MAX_LAYERS)
+        return gdnn_invalid(ctx, "a container holds at most %d layers", GDNN_MAX_LAYERS);
+    GDNN_TRY(gdnn_check_name(ctx, name, strlen(name)));
+    for (int32_t i = 0; container->has_named_children && i < container->child_count; i++)
+        if (!strcmp(container->children[i].name, name))
+            return gdnn_invalid(ctx, "the container already has a layer named \"%s\"", name);
+    if (sources) GDNN_TRY(container->kind->check_sources(container, name, sources));
+    return gdnn_walk(ctx, child, refuse_cycle, container);
+}
+
+static gdnn_status adopt(gdnn_layer *container, const char *name, gdnn_layer *child, const char *sources) {
+    gdnn_context *ctx = container->ctx;
+    if (!child) return gdnn_null_handle(ctx, "the layer to add");
+    GDNN_TRY(check_container(container, sources));
+    char position[16];
+    snprintf(position, sizeof position, "%" PRId32, container->child_count);
+    if (!name) name = position;
+    if (strcmp(name, position) != 0) container->has_named_children = true;
+    GDNN_TRY(check_child(container, name, child, sources));
+
+    gdnn_buffer list = {container->children, container->child_capacity};
+    GDNN_TRY(gdnn_buffer_extend(ctx, &list, (size_t)container->child_count * sizeof(gdnn_child),
+                                sizeof(gdnn_child), "a container"));
+    container->children = list.data;
+    container->child_capacity = list.capacity;
+    size_t name_size = strlen(name) + 1, sources_size = sources ? strlen(sources) + 1 : 0;
+    char *text = gdnn_new(ctx, name_size + sources_size, "a layer's name");
+    if (!text) return GDNN_OUT_OF_MEMORY;
+    container->children[container->child_count++] =
+        (gdnn_child){child, memcpy(text, name, name_size),
+                     sources ? memcpy(text + name_size, sources, sources_size) : NULL};
+    ctx->structure_version++;
+    return GDNN_OK;
+}
+
+gdnn_status gdnn_add_child(gdnn_layer *container, const char *name, gdnn_layer *child, const char *sources) {
+    gdnn_status status = container ? adopt(container, name, child, sources)
+                         : child   ? gdnn_null_handle(child->ctx, "the container")
+                                   : GDNN_INVALID_ARGUMENT;
+    if (!status) return GDNN_OK;
+    /* A sealed container is whole, and its nets go on working. */
+    if (container && container->failure && !container->failure->status && !atomic_load(&container->sealed))
+        *container->failure = container->ctx->failure;
+    gdnn_layer_free(child);
+    return status;
+}
+
+gdnn_status gdnn_append(gdnn_layer *container, gdnn_layer *layer) {
+    return gdnn_add_child(container, NULL, layer, NULL);
+}
+
+gdnn_status gdnn_append_named(gdnn_layer *container, const char *name, gdnn_layer *layer) {
+    return gdnn_add_child(container, name ? name : "", layer, NULL);
+}

@@ -1,0 +1,55 @@
+/* What a leaf layer sees of the net that runs it. */
+#pragma once
+
+#include "gemm/gemm.h"
+#include "net/parameter.h"
+
+/* An input or the output of an operation. All data is contiguous. */
+typedef struct gdnn_port {
+    gdnn_shape shape;
+    int64_t count;
+    float *data;     /* int32_t for an input that takes indices */
+    float *gradient; /* an output's is read; an input's is overwritten, or is NULL if it is not wanted */
+    int64_t
+        index_limit; /* set by the shape rule for an input that takes indices: each is checked to be below */
+} gdnn_port;
+
+/* One use of a leaf in a net. */
+typedef struct gdnn_op {
+    const gdnn_layer *layer;
+    const void *config;         /* the layer's */
+    gdnn_parameter *parameters; /* likewise */
+    int32_t input_count;
+    gdnn_port *inputs;
+    gdnn_port output;
+
+    /* Memory that the shape rule asks for. No size may be larger for a smaller batch or sequence. */
+    size_t saved_bytes;   /* from forward until the last backward */
+    size_t work_bytes;    /* within one forward or backward: gdnn_pass.work */
+    size_t scratch_bytes; /* for each thread: gdnn_scratch() */
+    void *saved;          /* NULL when predicting */
+
+    /* For a layer that takes epilogues: a neighbour's activation, on the output and on input 0's gradient. */
+    gdnn_epilogue apply, gate;
+} gdnn_op;
+
+/* One run through the net. */
+typedef struct gdnn_pass {
+    gdnn_context *ctx;
+    bool training;            /* dropout and batch statistics apply; backward sees its forward's value */
+    bool parameter_gradients; /* are wanted from this backward */
+    uint64_t random_key;      /* of this operation in this forward, and in its backward */
+    void *work;
+} gdnn_pass;
+
+/* Whether backward is to give this parameter a gradient. */
+static inline bool gdnn_wants_gradient(const gdnn_pass *pass, const gdnn_parameter *parameter) {
+    return pass->parameter_gradients && gdnn_is_trained(parameter);
+}
+
+/* Marks the gradient as written. Returns whether to add to what is there, rather than overwrite it. */
+static inline bool gdnn_claim_gradient(gdnn_parameter *parameter) {
+    bool add = parameter->pending;
+    parameter->pending = true;
+    return add;
+}

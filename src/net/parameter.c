@@ -1,0 +1,104 @@
+#include "net/parameter.h"
+
+#include "core/error.h"
+#include "core/memory.h"
+#include "kernels/array.h"
+#include "kernels/matrix.h"
+
+#include <string.h>
+
+static int64_t row_length(const gdnn_parameter *parameter) {
+    return gdnn_shape_span(&parameter->shape, 1, parameter->shape.rank);
+}
+
+static gdnn_matrix panels_of(const gdnn_parameter *parameter, const float *stored) {
+    return gdnn_in_panels(stored, row_length(parameter), parameter->shape.size[0]);
+}
+
+gdnn_status gdnn_parameter_measure(gdnn_context *ctx, gdnn_parameter *parameter) {
+    GDNN_TRY(gdnn_shape_check(ctx, &parameter->shape));
+    parameter->count = gdnn_shape_count(&parameter->shape);
+    if (parameter->layout == GDNN_IN_PANELS)
+        parameter->stored = gdnn_round_up(parameter->shape.size[0], GDNN_LINE) * row_length(parameter);
+    else
+        parameter->stored = gdnn_round_up(parameter->count, GDNN_LINE);
+    return GDNN_OK;
+}
+
+gdnn_status gdnn_parameter_array(gdnn_context *ctx, const gdnn_context *owner,
+                                 const gdnn_parameter *parameter, float **array) {
+    if (*array) return GDNN_OK;
+    size_t bytes = gdnn_bytes(parameter->stored, sizeof(float));
+    *array = gdnn_allocate(owner, bytes);
+    if (!*array) return gdnn_out_of_memory(ctx, parameter->name, bytes);
+    memset(*array, 0, bytes);
+    return GDNN_OK;
+}
+
+void gdnn_parameter_generate(gdnn_parameter *parameter,
+                             float (*element)(const void *source, int64_t position), const void *source) {
+    gdnn_parameter_changed(parameter);
+    if (parameter->layout == GDNN_AS_PUBLIC) {
+        for (int64_t i = 0; i < parameter->count; i++)
+            parameter->values[i] = element(source, i);
+        return;
+    }
+    const gdnn_matrix panels = panels_of(parameter, parameter->values);
+    const int64_t rows = parameter->shape.size[0], length = row_length(parameter);
+    for (int64_t first = 0; first < rows; first += GDNN_PANEL)
+        for (int64_t column = 0; column < length; column++) {
+            float *stored = gdnn_matrix_at(&panels, column, first).data;
+            for (int64_t row = first; row < gdnn_min(rows, first + GDNN_PANEL); row++)
+                *stored++ = element(source, row * length + column);
+        }
+}
+
+static void transfer(gdnn_isa isa, const gdnn_parameter *parameter, float *stored, int64_t first,
+                     int64_t count, float *public, bool to_public) {
+    if (parameter->layout == GDNN_AS_PUBLIC) {
+        if (to_public)
+            memcpy(public, stored + first, (size_t)count * sizeof(float));
+        else
+            memcpy(stored + first, public, (size_t)count * sizeof(float));
+        return;
+    }
+    const gdnn_matrix panels = panels_of(parameter, stored);
+    const int64_t length = row_length(parameter);
+    while (count) { /* whole rows within a panel, or a piece of one row */
+        int64_t row = first / length, column = first % length;
+        int64_t rows = column ? 1 : gdnn_max(1, gdnn_min(count / length, GDNN_PANEL - row % GDNN_PANEL));
+        int64_t columns = gdnn_min(count, length - column);
+        gdnn_place place = gdnn_matrix_at(&panels, column, row);
+        if (to_public)
+            gdnn_array_kernels(isa)->transpose(columns, rows, place.data, place.stride, public, length);
+        else
+            gdnn_array_kernels(isa)->transpose(rows, columns, public, length, place.data, place.stride);
+        first += rows * columns;
+        public += rows * columns;
+        count -= rows * columns;
+    }
+}
+
+void gdnn_parameter_get(gdnn_isa isa, const gdnn_parameter *parameter, const float *stored, int64_t first,
+                        int64_t count, float *to) {
+    transfer(isa, parameter, (float *)stored, first, count, to, true);
+}
+
+void gdnn_parameter_put(gdnn_isa isa, const gdnn_parameter *parameter, float *stored, int64_t first,
+                        int64_t count, const float *from) {
+    transfer(isa, parameter, stored, first, count, (float *)from, false);
+}
+
+void gdnn_buffer_remember(gdnn_parameter *buffer) {
+    if (!buffer->pending) memcpy(buffer->gradient, buffer->values, (size_t)buffer->stored * sizeof(float));
+    buffer->remembered = true;
+    buffer->version++;
+}
+
+void gdnn_parameter_roll_back(gdnn_parameter *parameter) {
+    if (parameter->is_buffer && parameter->pending) {
+        memcpy(parameter->values, parameter->gradient, (size_t)parameter->stored * sizeof(float));
+        parameter->version++;
+    }
+    gdnn_parameter_settle(parameter);
+}

@@ -1,0 +1,76 @@
+/* A named array of a layer: weights that training changes, or a buffer such as a running mean. */
+#pragma once
+
+#include "core/shape.h"
+
+typedef enum gdnn_layout {
+    GDNN_AS_PUBLIC,
+    /* The public (outputs, everything else) matrix, transposed and in panels: ready to be a product's B. */
+    GDNN_IN_PANELS,
+} gdnn_layout;
+
+typedef struct gdnn_parameter {
+    /* What a layer declares. */
+    char name[40];
+    gdnn_shape shape; /* the public one */
+    gdnn_layout layout;
+    bool is_buffer;
+    float initial_value, initial_spread; /* it starts uniform in value +- spread */
+
+    gdnn_context *owner;
+    int64_t count;  /* of public elements */
+    int64_t stored; /* floats with padding, in whole cache lines. A gradient's padding is zero. */
+    float *values;
+    uint64_t version; /* changes with the values */
+    bool frozen;
+
+    /* Laid out like the values, and allocated on first need. Unless `pending`, it counts as zero. A buffer
+     * has `remembered` here its values from before a forward, and is `pending` once a backward makes that
+     * forward part of a step. */
+    float *gradient;
+    bool pending, remembered;
+} gdnn_parameter;
+
+/* Works out `count` and `stored` from the declaration. */
+gdnn_status gdnn_parameter_measure(gdnn_context *ctx, gdnn_parameter *parameter);
+
+/* Allocates a zeroed array like the parameter's from `owner`, unless `*array` is there already. */
+gdnn_status gdnn_parameter_array(gdnn_context *ctx, const gdnn_context *owner,
+                                 const gdnn_parameter *parameter, float **array);
+
+/* Sets the element at each public position to element(source, position). */
+void gdnn_parameter_generate(gdnn_parameter *parameter,
+                             float (*element)(const void *source, int64_t position), const void *source);
+
+/* Copy `count` elements from public position `first` on, between public order and `stored`, which is the
+ * values or any array laid out like them. Fastest over 16 or more whole rows. */
+void gdnn_parameter_get(gdnn_isa isa, const gdnn_parameter *parameter, const float *stored, int64_t first,
+                        int64_t count, float *to);
+void gdnn_parameter_put(gdnn_isa isa, const gdnn_parameter *parameter, float *stored, int64_t first,
+                        int64_t count, const float *from);
+
+static inline gdnn_status gdnn_parameter_need_gradient(gdnn_context *ctx, gdnn_parameter *parameter) {
+    return parameter->gradient ? GDNN_OK
+                               : gdnn_parameter_array(ctx, parameter->owner, parameter, &parameter->gradient);
+}
+
+/* Consumes or discards the gradient, and lets a buffer's values stand. */
+static inline void gdnn_parameter_settle(gdnn_parameter *parameter) {
+    parameter->pending = parameter->remembered = false;
+}
+
+/* Call after setting the values from outside a step. */
+static inline void gdnn_parameter_changed(gdnn_parameter *parameter) {
+    parameter->version++;
+    if (parameter->is_buffer) gdnn_parameter_settle(parameter); /* a refused step must not undo this */
+}
+
+static inline bool gdnn_is_trained(const gdnn_parameter *parameter) {
+    return !parameter->is_buffer && !parameter->frozen;
+}
+
+/* Call before a training pass changes a buffer, so that a refused step can undo it. */
+void gdnn_buffer_remember(gdnn_parameter *buffer);
+
+/* Ends a step that was refused: discards the gradient, or restores the buffer. */
+void gdnn_parameter_roll_back(gdnn_parameter *parameter);
