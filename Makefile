@@ -13,7 +13,7 @@ LIB ?= $(if $(filter build,$(BUILD)),lib,$(BUILD)/lib)
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wno-unused-parameter
 # These follow the user's CFLAGS, since the same bits depend on them.
-STRICT_FLAGS := -std=c11 -D_POSIX_C_SOURCE=200809L -fno-fast-math -ffp-contract=off -fno-math-errno -pthread
+STRICT_FLAGS := -std=c11 -D_XOPEN_SOURCE=700 -fno-fast-math -ffp-contract=off -fno-math-errno -pthread
 COMPILE = $(CC) -Iinclude $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(STRICT_FLAGS) -MMD -MP
 
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))

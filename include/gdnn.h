@@ -75,7 +75,8 @@ enum gdnn_status_code {
     GDNN_UNSUPPORTED = 6,      /**< This build or this CPU lacks the feature. */
     GDNN_IO_ERROR = 7,         /**< A file could not be opened, read or written. */
     GDNN_BAD_FORMAT = 8,       /**< A file is truncated, damaged or of another kind. */
-    GDNN_CALLBACK_FAILED = 9   /**< One of the host's callbacks reported failure. */
+    GDNN_CALLBACK_FAILED = 9,  /**< One of the host's callbacks reported failure. */
+    GDNN_WRONG_GRADIENT = 10   /**< gdnn_check_gradients() found one. */
 };
 
 /** Describes the latest failure in `ctx`, or is "" if there was none. Valid until the next failure. */
@@ -225,6 +226,98 @@ gdnn_layer *gdnn_tanh(gdnn_context *ctx);
 /** Probabilities along the last axis. Leave it out when training: classification losses take logits. */
 gdnn_layer *gdnn_softmax(gdnn_context *ctx);
 
+/** The logarithm of gdnn_softmax(). */
+gdnn_layer *gdnn_log_softmax(gdnn_context *ctx);
+
+/** `x` where positive, else `slope x`. A usual slope is 0.01. */
+gdnn_layer *gdnn_leaky_relu(gdnn_context *ctx, double slope);
+
+/** `x` where positive, else `alpha (exp(x) - 1)`. The usual alpha is 1. */
+gdnn_layer *gdnn_elu(gdnn_context *ctx, double alpha);
+
+/** `x Phi(x)`, where Phi is the normal distribution function. */
+gdnn_layer *gdnn_gelu(gdnn_context *ctx);
+
+/** The tanh approximation of gdnn_gelu(). */
+gdnn_layer *gdnn_gelu_tanh(gdnn_context *ctx);
+
+/** `x sigmoid(x)` */
+gdnn_layer *gdnn_silu(gdnn_context *ctx);
+
+/** `log(1 + exp(x))` */
+gdnn_layer *gdnn_softplus(gdnn_context *ctx);
+
+/** In training, zeroes each element with probability `rate` and scales the rest by `1 / (1 - rate)`. */
+gdnn_layer *gdnn_dropout(gdnn_context *ctx, double rate);
+
+/** Options of the normalising layers. */
+typedef struct gdnn_norm_options {
+    uint64_t struct_size; /**< `sizeof(gdnn_norm_options)` */
+    int64_t no_affine;    /**< 1 leaves out the learned `weight` and `bias`. */
+    int64_t no_bias;      /**< 1 leaves out `bias` alone. */
+} gdnn_norm_options;
+
+/** Normalises each channel of (batch, channels, ...) by the batch's statistics in training, which needs more
+ * than one value a channel, and otherwise by the buffers `running_mean` and `running_var`. Frozen, it always
+ * uses those and leaves them alone. Keys: ::GDNN_EPSILON (1e-5), ::GDNN_MOMENTUM (0.1). */
+gdnn_layer *gdnn_batch_norm(gdnn_context *ctx, int64_t channels, const gdnn_norm_options *options);
+
+/** Normalises (..., features) along the last axis. Key: ::GDNN_EPSILON (1e-5). */
+gdnn_layer *gdnn_layer_norm(gdnn_context *ctx, int64_t features, const gdnn_norm_options *options);
+
+/** Divides (..., features) by its root mean square along the last axis. It has no bias. Key: ::GDNN_EPSILON
+ * (`FLT_EPSILON`). */
+gdnn_layer *gdnn_rms_norm(gdnn_context *ctx, int64_t features, const gdnn_norm_options *options);
+
+/** `x scale + shift` for each channel of (batch, channels, ...), to keep a data set's normalisation with the
+ * model. Training leaves the buffers `scale` and `shift` alone: set them with gdnn_write_parameter(). */
+gdnn_layer *gdnn_scale_shift(gdnn_context *ctx, int64_t channels);
+
+/** Options of gdnn_embedding(). */
+typedef struct gdnn_embedding_options {
+    uint64_t struct_size;  /**< `sizeof(gdnn_embedding_options)` */
+    int64_t has_padding;   /**< 1 makes one row start at zero and get no gradient. */
+    int64_t padding_index; /**< That row. */
+} gdnn_embedding_options;
+
+/** Looks up rows of `weight`, (count, width), from indices (...) to (..., width). The indices must be an
+ * input of the net, and each is checked. Under plain SGD or AdaGrad with no weight decay, a step costs only
+ * the rows that were looked up. */
+gdnn_layer *gdnn_embedding(gdnn_context *ctx, int64_t count, int64_t width,
+                           const gdnn_embedding_options *options);
+
+/** The sum of two or more inputs of one shape. */
+gdnn_layer *gdnn_add(gdnn_context *ctx);
+
+/** The product, element by element, of two inputs of one shape. */
+gdnn_layer *gdnn_multiply(gdnn_context *ctx);
+
+/** Joins two or more inputs along `axis`. Here and below, a negative axis counts from the last. */
+gdnn_layer *gdnn_concatenate(gdnn_context *ctx, int32_t axis);
+
+/** Keeps `length` positions of `axis` from `start` on. A negative start counts from the end. */
+gdnn_layer *gdnn_slice(gdnn_context *ctx, int32_t axis, int64_t start, int64_t length);
+
+/** Gives the elements this shape, batch axis included. One size may be -1, for whatever remains. */
+gdnn_layer *gdnn_reshape(gdnn_context *ctx, int32_t rank, const int64_t *shape);
+
+/** Merges the axes from `first_axis` to `last_axis`. The usual pair is 1 and -1. */
+gdnn_layer *gdnn_flatten(gdnn_context *ctx, int32_t first_axis, int32_t last_axis);
+
+/** Reorders the axes: the output's axis `i` is the input's `axes[i]`. */
+gdnn_layer *gdnn_permute(gdnn_context *ctx, int32_t rank, const int32_t *axes);
+
+/** Keys of gdnn_layer_set() and gdnn_layer_get(), beside ::GDNN_EPSILON and ::GDNN_MOMENTUM. */
+enum gdnn_layer_key {
+    GDNN_DROPOUT_RATE = 401 /**< Of a layer that drops elements. */
+};
+
+/** Sets a key of a leaf. A key that does not apply to it fails. */
+gdnn_status gdnn_layer_set(gdnn_layer *layer, int32_t key, double value);
+
+/** Reads a key of a leaf. */
+gdnn_status gdnn_layer_get(const gdnn_layer *layer, int32_t key, double *value);
+
 /** Adds a reference and returns `layer`. A layer that is used in two places shares its weights. */
 gdnn_layer *gdnn_layer_retain(gdnn_layer *layer);
 
@@ -247,6 +340,56 @@ gdnn_status gdnn_append(gdnn_layer *container, gdnn_layer *layer);
 
 /** Adds `layer` at the end under `name`: printable ASCII with no space and none of `.,:*?`. */
 gdnn_status gdnn_append_named(gdnn_layer *container, const char *name, gdnn_layer *layer);
+
+/** Like gdnn_sequential(), but adds its input to its result. */
+gdnn_layer *gdnn_residual(gdnn_context *ctx);
+
+/** A container whose layers are wired by name. `inputs` names its inputs, and `outputs` the inputs or layers
+ * that it gives, in lists such as "state, action" of at most 1,023 bytes. The name of a layer with several
+ * outputs stands for all of them, and "name:1" for its second. Every layer must lead to an output. */
+gdnn_layer *gdnn_graph(gdnn_context *ctx, const char *inputs, const char *outputs);
+
+/** Adds `layer` to a graph under `name`, reading the graph's inputs or earlier layers listed in `sources`. */
+gdnn_status gdnn_connect(gdnn_layer *graph, const char *name, gdnn_layer *layer, const char *sources);
+
+/** @} */
+/** @defgroup models Whole models
+ * A pattern selects parameters by name. It is a comma-separated list in which `*` stands for any run of
+ * characters, `?` for any one, and a layer's name for all that is inside it: "encoder, *.bias". One that
+ * selects nothing is an error.
+ * @{ */
+
+/** Copies a model into `ctx`: structure, sharing, settings, parameters and buffers, but no gradients. */
+gdnn_layer *gdnn_clone(gdnn_context *ctx, gdnn_layer *layer);
+
+/** `target += share (source - target)` for each parameter and buffer of two models of one structure. A share
+ * of 1 copies; a small one makes a target network or an average. */
+gdnn_status gdnn_blend(gdnn_layer *target, gdnn_layer *source, double share);
+
+/** Freezes (1) or thaws (0) the selected parameters and buffers. What is frozen gets no gradient, costs no
+ * backward work and does not change in training. */
+gdnn_status gdnn_freeze(gdnn_layer *layer, const char *pattern, int32_t frozen);
+
+/** Ways to draw parameters. Fans are PyTorch's, from the parameter's shape. */
+enum gdnn_initializer {
+    GDNN_INIT_DEFAULT = 0,        /**< As when the layer was made, with the spread times `gain`. */
+    GDNN_INIT_CONSTANT = 1,       /**< `gain` everywhere. */
+    GDNN_INIT_XAVIER_UNIFORM = 2, /**< Variance `2 gain^2 / (fan_in + fan_out)`. */
+    GDNN_INIT_XAVIER_NORMAL = 3,  /**< Likewise. */
+    GDNN_INIT_HE_UNIFORM = 4,     /**< Variance `2 gain^2 / fan_in`. */
+    GDNN_INIT_HE_NORMAL = 5,      /**< Likewise. */
+    GDNN_INIT_ORTHOGONAL = 6,     /**< Rows, or columns if they are fewer, orthogonal and of length `gain`. */
+    GDNN_INIT_NORMAL = 7          /**< Standard deviation `gain`. */
+};
+
+/** Draws the selected parameters afresh, by a ::gdnn_initializer. Those that rest on fans, or on rows and
+ * columns, select only among parameters of rank 2 or more. The usual `gain` is 1. */
+gdnn_status gdnn_initialize(gdnn_layer *layer, const char *pattern, int32_t initializer, double gain);
+
+/** Writes a table of each layer's output shape and weights, and of the memory needed, for inputs of these
+ * shapes. `text` becomes U8 of rank 1, ending in a zero byte. */
+gdnn_status gdnn_summary(gdnn_net *net, int32_t input_count, const gdnn_tensor *const *inputs,
+                         gdnn_tensor *text);
 
 /** @} */
 /** @defgroup parameters Parameters and gradients
@@ -289,6 +432,13 @@ gdnn_status gdnn_write_flat_gradients(gdnn_layer *layer, const gdnn_tensor *valu
 
 /** Forgets the gradients gathered since the last step. */
 gdnn_status gdnn_discard_gradients(gdnn_layer *layer);
+
+/** Scales the gradients down, if need be, so that their joint Euclidean norm is at most `limit`. Writes the
+ * norm that they had to `norm`, unless that is NULL. What is not finite is left for the step to refuse. */
+gdnn_status gdnn_clip_gradient_norm(gdnn_layer *layer, double limit, double *norm);
+
+/** Clamps each finite element of the gradients to within `limit` of zero. */
+gdnn_status gdnn_clip_gradient_values(gdnn_layer *layer, double limit);
 
 /** @} */
 /** @defgroup nets Nets
@@ -347,8 +497,12 @@ gdnn_status gdnn_backward_many(gdnn_net *net, int32_t output_count,
 
 /** Keys of gdnn_loss_set() and gdnn_loss_get(). */
 enum gdnn_loss_key {
-    GDNN_REDUCTION = 101, /**< One of ::gdnn_reduction. */
-    GDNN_LOSS_SCALE = 102 /**< Multiplies the loss and its gradient. Default 1. */
+    GDNN_REDUCTION = 101,       /**< All: one of ::gdnn_reduction. */
+    GDNN_LOSS_SCALE = 102,      /**< All: multiplies the loss and its gradient. Default 1. */
+    GDNN_HUBER_DELTA = 103,     /**< Huber: where it turns from square to linear. Default 1. */
+    GDNN_LABEL_SMOOTHING = 104, /**< Cross-entropy: the target's share that is spread evenly. Default 0. */
+    GDNN_IGNORE_INDEX = 105,    /**< Cross-entropy: a label that counts for nothing. Default -100. */
+    GDNN_CLASS_AXIS = 106       /**< Cross-entropy: default 1; -1 suits (batch, time, classes). */
 };
 
 /** How the terms of a loss become one number. */
@@ -360,9 +514,22 @@ enum gdnn_reduction {
 /** `(y - target)^2` for each element. The target has the shape of `y`. */
 gdnn_loss *gdnn_mse(gdnn_context *ctx);
 
-/** `-log softmax(y)[target]` for each row of logits `y`, (batch, classes). The target holds class indices,
- * (batch). */
+/** `|y - target|` for each element. */
+gdnn_loss *gdnn_l1(gdnn_context *ctx);
+
+/** Half the squared error of each element up to ::GDNN_HUBER_DELTA, and linear beyond. */
+gdnn_loss *gdnn_huber(gdnn_context *ctx);
+
+/** The cross-entropy of `sigmoid(y)` for each element. The target holds probabilities, in the shape of `y`.
+ */
+gdnn_loss *gdnn_binary_cross_entropy(gdnn_context *ctx);
+
+/** The cross-entropy of `softmax(y)` for logits `y`, (batch, classes, ...). The target holds class indices,
+ * in the shape of `y` without the class axis, or else probabilities, in the shape of `y`. */
 gdnn_loss *gdnn_cross_entropy(gdnn_context *ctx);
+
+/** Copies a weight for each class into a cross-entropy. NULL removes them. */
+gdnn_status gdnn_loss_set_class_weights(gdnn_loss *loss, const gdnn_tensor *weights);
 
 /** Frees the loss. */
 void gdnn_loss_free(gdnn_loss *loss);
@@ -378,6 +545,17 @@ gdnn_status gdnn_loss_get(const gdnn_loss *loss, int32_t key, double *value);
 gdnn_status gdnn_loss_eval(gdnn_loss *loss, const gdnn_tensor *y, const gdnn_tensor *target, double *value,
                            gdnn_tensor *dy);
 
+/** gdnn_loss_eval() with each example's terms multiplied by its weight. `weights` is (batch), or NULL. A mean
+ * divides by what it would without them. */
+gdnn_status gdnn_loss_eval_weighted(gdnn_loss *loss, const gdnn_tensor *y, const gdnn_tensor *target,
+                                    const gdnn_tensor *weights, double *value, gdnn_tensor *dy);
+
+/** Writes the position of the first largest element along the last axis of `y` to `indices`, as I32. */
+gdnn_status gdnn_argmax(const gdnn_tensor *y, gdnn_tensor *indices);
+
+/** The fraction of `labels` that are the gdnn_argmax() of `y`. Negative labels are left out. */
+gdnn_status gdnn_accuracy(const gdnn_tensor *y, const gdnn_tensor *labels, double *fraction);
+
 /** @} */
 /** @defgroup optimizers Optimizers
  * An optimizer updates the parameters of one layer, which may be a whole model or a part. The layer stays the
@@ -387,14 +565,22 @@ gdnn_status gdnn_loss_eval(gdnn_loss *loss, const gdnn_tensor *y, const gdnn_ten
 /** Keys of gdnn_optimizer_set() and gdnn_optimizer_get(). */
 enum gdnn_optimizer_key {
     GDNN_LEARNING_RATE = 201, /**< All. */
-    GDNN_WEIGHT_DECAY = 202,  /**< All. Default 0, but 0.01 for AdamW. */
-    GDNN_MOMENTUM = 203,      /**< SGD and RMSProp. Default 0. */
-    GDNN_NESTEROV = 204,      /**< SGD: 1 looks ahead along the momentum. Default 0. */
-    GDNN_BETA1 = 205,         /**< Adam and AdamW: decay of the mean gradient. Default 0.9. */
-    GDNN_BETA2 = 206,         /**< Adam and AdamW: decay of the mean square. Default 0.999. */
+    GDNN_WEIGHT_DECAY = 202,  /**< All. Default 0, but 0.01 for AdamW and 0.1 for Muon. */
+    GDNN_MOMENTUM = 203,      /**< SGD and RMSProp, default 0; Muon, default 0.95. */
+    GDNN_NESTEROV = 204,      /**< 1 looks ahead along the momentum. SGD, default 0; Muon, default 1. */
+    GDNN_BETA1 = 205,         /**< Adam, AdamW, Lion and Muon. Default 0.9. */
+    GDNN_BETA2 = 206,         /**< Adam, AdamW and Muon, default 0.999; Lion, default 0.99. */
     GDNN_ALPHA = 207,         /**< RMSProp: decay of the mean square. Default 0.99. */
     GDNN_RHO = 208,           /**< Adadelta: decay of both mean squares. Default 0.9. */
-    GDNN_EPSILON = 209        /**< Default 1e-10 for AdaGrad, 1e-6 for Adadelta, 1e-8 for RMSProp and Adam. */
+    GDNN_EPSILON = 209, /**< Default 1e-10 for AdaGrad, 1e-6 for Adadelta, 1e-8 for RMSProp, Adam and Muon. */
+    GDNN_CLIP_NORM =
+        210, /**< All: each step begins with gdnn_clip_gradient_norm(). Default `FLT_MAX`: off. */
+    GDNN_CLIP_VALUE = 211, /**< All: and, before that, gdnn_clip_gradient_values(). Default `FLT_MAX`: off. */
+    GDNN_STEP_COUNT = 212, /**< All: the steps taken so far, for a schedule to go by. */
+    GDNN_PLATEAU_BEST =
+        213, /**< All: the lowest metric given to gdnn_reduce_on_plateau(). Default `FLT_MAX`. */
+    GDNN_PLATEAU_COUNT = 214, /**< All: its calls since then, or since the rate was last reduced. */
+    GDNN_RATE_SCALE = 215     /**< For gdnn_optimizer_set_for(): multiplies the learning rate. Default 1. */
 };
 
 /** Gradient descent: plain, or with ::GDNN_MOMENTUM and ::GDNN_NESTEROV. */
@@ -415,6 +601,13 @@ gdnn_optimizer *gdnn_adam(gdnn_context *ctx, gdnn_layer *layer, double learning_
 /** AdamW, whose weight decay shrinks the weights directly. A usual rate is 0.001. */
 gdnn_optimizer *gdnn_adamw(gdnn_context *ctx, gdnn_layer *layer, double learning_rate);
 
+/** Lion, which moves each weight by the rate, along the sign of a momentum. A usual rate is 0.0001. */
+gdnn_optimizer *gdnn_lion(gdnn_context *ctx, gdnn_layer *layer, double learning_rate);
+
+/** Muon, which orthogonalises the momentum of each weight matrix. Vectors and embeddings follow AdamW, with
+ * the same rate and decay. A usual rate is 0.001. */
+gdnn_optimizer *gdnn_muon(gdnn_context *ctx, gdnn_layer *layer, double learning_rate);
+
 /** Frees the optimizer. */
 void gdnn_optimizer_free(gdnn_optimizer *optimizer);
 
@@ -423,6 +616,10 @@ gdnn_status gdnn_optimizer_set(gdnn_optimizer *optimizer, int32_t key, double va
 
 /** Reads a ::gdnn_optimizer_key. */
 gdnn_status gdnn_optimizer_get(const gdnn_optimizer *optimizer, int32_t key, double *value);
+
+/** Sets ::GDNN_RATE_SCALE, or a ::GDNN_WEIGHT_DECAY of their own, for the parameters that `pattern` selects.
+ */
+gdnn_status gdnn_optimizer_set_for(gdnn_optimizer *optimizer, const char *pattern, int32_t key, double value);
 
 /** Updates each parameter that has a gradient, and consumes that gradient. Gives ::GDNN_INVALID_STATE if none
  * has one. If a gradient is not finite, gives ::GDNN_NOT_FINITE, discards the gradients, and leaves weights,
@@ -437,6 +634,11 @@ gdnn_status gdnn_optimizer_step(gdnn_optimizer *optimizer);
  * sooner. `value` may be NULL, and is written for ::GDNN_NOT_FINITE too. */
 gdnn_status gdnn_train_step(gdnn_net *net, gdnn_loss *loss, gdnn_optimizer *optimizer, const gdnn_tensor *x,
                             const gdnn_tensor *target, double *value);
+
+/** gdnn_train_step() with any number of inputs, and `weights` as for gdnn_loss_eval_weighted(). */
+gdnn_status gdnn_train_step_many(gdnn_net *net, gdnn_loss *loss, gdnn_optimizer *optimizer,
+                                 int32_t input_count, const gdnn_tensor *const *inputs,
+                                 const gdnn_tensor *target, const gdnn_tensor *weights, double *value);
 
 /** Keys of gdnn_batches_set() and gdnn_batches_get(). */
 enum gdnn_batches_key {
@@ -476,6 +678,90 @@ gdnn_status gdnn_batches_gather(gdnn_batches *batches, const gdnn_tensor *exampl
  * takes bytes to [0, 1]. */
 gdnn_status gdnn_batches_gather_scaled(gdnn_batches *batches, const gdnn_tensor *examples, double scale,
                                        double shift, gdnn_tensor *batch);
+
+/** @} */
+/** @defgroup schedules Schedules
+ * Each sets the optimizer's learning rate for a `step`, or an epoch, counted from 0. They give the same bits
+ * on every machine, as libm does not.
+ * @{ */
+
+/** `first_rate factor^floor(step / period)` */
+gdnn_status gdnn_schedule_step(gdnn_optimizer *optimizer, int64_t step, double first_rate, int64_t period,
+                               double factor);
+
+/** `first_rate factor^step` */
+gdnn_status gdnn_schedule_exponential(gdnn_optimizer *optimizer, int64_t step, double first_rate,
+                                      double factor);
+
+/** Rises in a line to `peak_rate` over `warm_up_steps`, then falls along half a cosine to `last_rate` at
+ * `total_steps`, and stays there. */
+gdnn_status gdnn_schedule_cosine(gdnn_optimizer *optimizer, int64_t step, double peak_rate,
+                                 int64_t total_steps, int64_t warm_up_steps, double last_rate);
+
+/** PyTorch's OneCycleLR with its defaults, which also cycles the momentum or first beta of a rule that has
+ * one. */
+gdnn_status gdnn_schedule_one_cycle(gdnn_optimizer *optimizer, int64_t step, double peak_rate,
+                                    int64_t total_steps);
+
+/** Multiplies the rate by `factor` once `metric` has failed to fall, by a ten-thousandth of its best, in more
+ * than `patience` calls. */
+gdnn_status gdnn_reduce_on_plateau(gdnn_optimizer *optimizer, double metric, double factor, int64_t patience);
+
+/** @} */
+/** @defgroup custom The host's own layers and losses
+ * Callbacks run on the calling thread, in the host's floating-point mode, and return 0 for success; anything
+ * else fails the call with ::GDNN_CALLBACK_FAILED. Their tensors are in public layouts, belong to the library
+ * and last until they return. They may not use the net, loss or optimizer that is running.
+ * @{ */
+
+/** What gdnn_custom_layer() needs. */
+typedef struct gdnn_custom_layer_options {
+    uint64_t struct_size; /**< `sizeof(gdnn_custom_layer_options)` */
+    int64_t input_count;  /**< 0 for one. */
+    const char *name;     /**< For messages and summaries. May be NULL. */
+    void *user;           /**< Passed to each callback. */
+    /** Writes the output's rank and up to ::GDNN_MAX_RANK sizes, given inputs that have shapes and no data.
+     * Leave it NULL for the shape of the first input. */
+    int32_t (*shape)(void *user, const gdnn_tensor *const *inputs, int32_t *rank, int64_t *shape);
+    /** Writes `output`. `training` is 1 or 0. */
+    int32_t (*forward)(void *user, const gdnn_tensor *const *inputs, const gdnn_tensor *const *parameters,
+                       gdnn_tensor *output, int32_t training);
+    /** Overwrites each gradient of an input or a parameter that is not NULL. */
+    int32_t (*backward)(void *user, const gdnn_tensor *const *inputs, const gdnn_tensor *const *parameters,
+                        const gdnn_tensor *output, const gdnn_tensor *output_gradient,
+                        gdnn_tensor *const *input_gradients, gdnn_tensor *const *parameter_gradients);
+    /** Runs once when the layer and its clones are gone, unless making it failed. May be NULL. */
+    void (*release)(void *user);
+} gdnn_custom_layer_options;
+
+/** Makes a layer from callbacks. Its parameters, at most ::GDNN_MAX_PORTS, take `names` of up to 39 bytes and
+ * start as copies of `values`. */
+gdnn_layer *gdnn_custom_layer(gdnn_context *ctx, const gdnn_custom_layer_options *options,
+                              int32_t parameter_count, const char *const *names,
+                              const gdnn_tensor *const *values);
+
+/** What gdnn_custom_loss() needs. */
+typedef struct gdnn_custom_loss_options {
+    uint64_t struct_size; /**< `sizeof(gdnn_custom_loss_options)` */
+    void *user;           /**< Passed to each callback. */
+    /** Writes the loss, already reduced, and its gradient unless `dy` is NULL. `target` and `weights` are as
+     * the host passed them, and either may be NULL. */
+    int32_t (*evaluate)(void *user, const gdnn_tensor *y, const gdnn_tensor *target,
+                        const gdnn_tensor *weights, double *value, gdnn_tensor *dy);
+    /** Runs once when the loss is freed, unless making it failed. May be NULL. */
+    void (*release)(void *user);
+} gdnn_custom_loss_options;
+
+/** Makes a loss from a callback. Its only key is ::GDNN_LOSS_SCALE. */
+gdnn_loss *gdnn_custom_loss(gdnn_context *ctx, const gdnn_custom_loss_options *options);
+
+/** Compares backward with finite differences, for the parameters and real inputs of `layer`, under `loss` and
+ * `target`, or under a random projection of the outputs if `loss` is NULL. Writes the largest relative error
+ * to `error` unless that is NULL, and gives ::GDNN_WRONG_GRADIENT, naming the tensor, if that is above
+ * `tolerance`; 0.01 suits float32. Leaves the layer as it was. */
+gdnn_status gdnn_check_gradients(gdnn_layer *layer, gdnn_loss *loss, int32_t input_count,
+                                 const gdnn_tensor *const *inputs, const gdnn_tensor *target,
+                                 double tolerance, double *error);
 
 /** @} */
 /** @defgroup gemm Matrix products

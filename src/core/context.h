@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/float_mode.h"
 #include "kernels/table.h"
 
 #include <stdatomic.h>
@@ -35,14 +36,31 @@ struct gdnn_context {
 
     gdnn_references references;
     uint64_t seed;
-    uint64_t draws_made, nets_made; /* since the seed was set: each takes the next random stream */
-    uint64_t structure_version;     /* changes whenever a container of this context does */
+    uint64_t draws_made, nets_made;  /* since the seed was set: each takes the next random stream */
+    uint64_t structure_version;      /* changes whenever a container of this context does */
+    gdnn_float_mode host_float_mode; /* of the call in hand, if it may run callbacks */
     gdnn_failure failure;
 };
 
 static inline gdnn_context *gdnn_context_retain(gdnn_context *ctx) {
     gdnn_hold(&ctx->references);
     return ctx;
+}
+
+/* GDNN_OWN_FLOAT_MODE, for a call that may run the host's callbacks. */
+#define GDNN_OWN_FLOAT_MODE_WITH_CALLBACKS(ctx) \
+    GDNN_OWN_FLOAT_MODE;                        \
+    (ctx)->host_float_mode = host_float_mode
+
+/* Each callback stands between these. What the callback does to the mode ends with it. */
+static inline gdnn_float_mode gdnn_before_callback(const gdnn_context *ctx) {
+    gdnn_set_float_mode(&ctx->host_float_mode);
+    return ctx->host_float_mode;
+}
+
+static inline void gdnn_after_callback(gdnn_context *ctx, gdnn_float_mode before) {
+    gdnn_enter_float_mode();
+    ctx->host_float_mode = before;
 }
 
 /* Copies a struct of options over the zeroed `options`, whatever version of it the host was compiled with. */

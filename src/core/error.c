@@ -10,11 +10,13 @@ static void blank_control_characters(char *message) {
         if ((unsigned char)*message < ' ' || *message == 0x7F) *message = '?';
 }
 
-static void set_message(gdnn_context *ctx, const char *format, va_list arguments, const char *rest) {
+static void set_message(gdnn_context *ctx, const char *format, va_list arguments, bool before_old) {
     char message[GDNN_MESSAGE_SIZE]; /* the arguments may point into the old one */
     vsnprintf(message, sizeof message, format, arguments);
     size_t length = strlen(message);
-    if (rest) snprintf(message + length, sizeof message - length, ": %.*s", GDNN_MESSAGE_SIZE - 3, rest);
+    if (before_old)
+        snprintf(message + length, sizeof message - length, ": %.*s", GDNN_MESSAGE_SIZE - 3,
+                 ctx->failure.message);
     blank_control_characters(message);
     memcpy(ctx->failure.message, message, strlen(message) + 1);
 }
@@ -22,7 +24,7 @@ static void set_message(gdnn_context *ctx, const char *format, va_list arguments
 void gdnn_record(gdnn_context *ctx, gdnn_status status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    set_message(ctx, format, arguments, NULL);
+    set_message(ctx, format, arguments, false);
     va_end(arguments);
     ctx->failure.status = status;
     ctx->failure.explains_null = false;
@@ -31,7 +33,7 @@ void gdnn_record(gdnn_context *ctx, gdnn_status status, const char *format, ...)
 void gdnn_locate(gdnn_context *ctx, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    set_message(ctx, format, arguments, ctx->failure.message);
+    set_message(ctx, format, arguments, true);
     va_end(arguments);
 }
 

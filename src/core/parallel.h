@@ -3,10 +3,6 @@
 
 #include "core/pool.h"
 
-typedef struct gdnn_range {
-    int64_t first, end;
-} gdnn_range;
-
 /* One part's share of `count` items, cut at multiples of `unit`. */
 static inline gdnn_range gdnn_share(int64_t count, int64_t unit, int32_t part, int32_t parts) {
     if (parts == 1) return (gdnn_range){0, count};

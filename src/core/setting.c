@@ -16,6 +16,7 @@ static bool within(gdnn_domain domain, double value) {
     case GDNN_UP_TO_ONE: return value >= 0 && value <= 1;
     case GDNN_ZERO_OR_ONE: return value == 0 || value == 1;
     case GDNN_INTEGER: return fabs(value) <= INT32_MAX && value == floor(value);
+    case GDNN_COUNT: return value >= 0 && value <= 0x1p53 && value == floor(value);
     default: return true;
     }
 }
@@ -29,6 +30,7 @@ gdnn_status gdnn_check_number(gdnn_context *ctx, const char *name, gdnn_domain d
         [GDNN_UP_TO_ONE] = "from 0 to 1",
         [GDNN_ZERO_OR_ONE] = "0 or 1",
         [GDNN_INTEGER] = "a 32-bit integer",
+        [GDNN_COUNT] = "a whole number",
     };
     if (within(domain, value)) return GDNN_OK;
     return gdnn_invalid(ctx, "%s must be %s, got %g", name, wording[domain], value);

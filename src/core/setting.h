@@ -11,6 +11,7 @@ typedef enum gdnn_domain {
     GDNN_UP_TO_ONE, /* [0, 1] */
     GDNN_ZERO_OR_ONE,
     GDNN_INTEGER,
+    GDNN_COUNT,
 } gdnn_domain;
 
 typedef struct gdnn_setting {

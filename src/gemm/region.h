@@ -19,7 +19,3 @@ void gdnn_multiply_blocked(gdnn_isa isa, void *scratch, const gdnn_product *prod
 
 /* Returns false, having done nothing, if CBLAS is not built in or cannot take these sizes. */
 bool gdnn_multiply_by_cblas(gdnn_isa isa, const gdnn_product *product);
-
-static inline int64_t gdnn_length(gdnn_range range) {
-    return range.end - range.first;
-}

@@ -80,9 +80,8 @@ static gdnn_status check_promise(gdnn_context *ctx, const char *path, gzFile fil
 static void decode(const element_type *type, gdnn_tensor *tensor) {
     uint8_t *data = tensor->memory.data;
     for (size_t i = (size_t)tensor->count; type->dtype != GDNN_U8 && i--;) {
-        uint64_t wide = big_endian(data + i * type->size, type->size),
-                 sign = (uint64_t)1 << (8 * type->size - 1);
-        uint32_t narrow = (uint32_t)((wide ^ sign) - sign);
+        uint64_t wide = big_endian(data + i * type->size, type->size);
+        int32_t narrow = type->size == 1 ? (int8_t)wide : type->size == 2 ? (int16_t)wide : (int32_t)wide;
         if (type->size == sizeof wide)
             memcpy(data + i * sizeof wide, &wide, sizeof wide);
         else

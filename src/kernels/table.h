@@ -35,6 +35,14 @@ typedef enum gdnn_kernel_set gdnn_isa;
 /* Floats in a cache line, and in the widest vector. */
 #define GDNN_LINE 16
 
+typedef struct gdnn_range {
+    int64_t first, end;
+} gdnn_range;
+
+static inline int64_t gdnn_length(gdnn_range range) {
+    return range.end - range.first;
+}
+
 static inline int64_t gdnn_min(int64_t a, int64_t b) {
     return a < b ? a : b;
 }

@@ -92,10 +92,10 @@ INLINE void run_tiles(int rows, int vectors, const gdnn_block *block, int64_t i,
 typedef void tile_function(const gdnn_block *block, int64_t i, int64_t j, int64_t count);
 
 #define EACH_WIDTH(X, r) X(r, 1) X(r, 2) X(r, 3) X(r, 4) X(r, 5) X(r, 6) X(r, 7) X(r, 8)
-#define EACH_SHAPE(X)                                                                                     \
-    EACH_WIDTH(X, 1)                                                                                      \
-    EACH_WIDTH(X, 2) EACH_WIDTH(X, 3) EACH_WIDTH(X, 4) EACH_WIDTH(X, 5) EACH_WIDTH(X, 6) EACH_WIDTH(X, 7) \
-        EACH_WIDTH(X, 8)
+#define EACH_SHAPE(X) \
+    EACH_WIDTH(X, 1)  \
+    EACH_WIDTH(X, 2)  \
+    EACH_WIDTH(X, 3) EACH_WIDTH(X, 4) EACH_WIDTH(X, 5) EACH_WIDTH(X, 6) EACH_WIDTH(X, 7) EACH_WIDTH(X, 8)
 #define DEFINE_TILE(r, v)                                                                             \
     static inline void tile_##r##x##v(const gdnn_block *block, int64_t i, int64_t j, int64_t count) { \
         if (FITS(r, v)) run_tiles(r, v, block, i, j, count);                                          \

@@ -61,7 +61,7 @@ gdnn_status gdnn_loss_run(const gdnn_comparison *c, double *value) {
 gdnn_status gdnn_loss_eval(gdnn_loss *loss, const gdnn_tensor *y, const gdnn_tensor *target, double *value,
                            gdnn_tensor *dy) {
     if (!loss) return GDNN_INVALID_ARGUMENT;
-    GDNN_OWN_FLOAT_MODE;
+    GDNN_OWN_FLOAT_MODE_WITH_CALLBACKS(loss->ctx);
     gdnn_context *ctx = loss->ctx;
     GDNN_TRY(gdnn_check_reals(ctx, y, "y"));
     gdnn_comparison comparison = {ctx, loss, &y->shape, .target = target};

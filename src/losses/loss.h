@@ -18,6 +18,7 @@ typedef struct gdnn_comparison {
     const gdnn_loss *loss;
     const gdnn_shape *shape; /* of y */
     const gdnn_tensor *target;
+    const gdnn_tensor *weights; /* of the examples, or NULL */
     const float *y;
     float *dy; /* or NULL */
 } gdnn_comparison;

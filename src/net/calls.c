@@ -35,7 +35,7 @@ static gdnn_status reserve_results(gdnn_context *ctx, const side *read, const si
 }
 
 static gdnn_status run(gdnn_net *net, const gdnn_call *call, int32_t output_count) {
-    GDNN_OWN_FLOAT_MODE;
+    GDNN_OWN_FLOAT_MODE_WITH_CALLBACKS(net->ctx);
     const side inputs = {"input", "x", call->input_count, call->inputs};
     const side outputs = {"output", "y", output_count, (const gdnn_tensor *const *)call->outputs};
     GDNN_TRY(gdnn_check_ports(net->ctx, "output", net->plan.outputs.count, output_count, call->outputs));
@@ -124,7 +124,7 @@ gdnn_status gdnn_backward_many(gdnn_net *net, int32_t output_count,
                                const gdnn_tensor *const *output_gradients, int32_t input_count,
                                gdnn_tensor *const *input_gradients, int32_t flags) {
     if (!net) return GDNN_INVALID_ARGUMENT;
-    GDNN_OWN_FLOAT_MODE;
+    GDNN_OWN_FLOAT_MODE_WITH_CALLBACKS(net->ctx);
     gdnn_context *ctx = net->ctx;
     const side given = {"output", "dy", output_count, output_gradients};
     const side wanted = {"input", "dx", input_count, (const gdnn_tensor *const *)input_gradients};

@@ -132,3 +132,10 @@ bool gdnn_name_matches(const char *pattern, const char *name) {
         if (item_matches(pattern, name)) return true;
     return false;
 }
+
+gdnn_status gdnn_check_pattern(gdnn_context *ctx, const gdnn_catalog *catalog, const char *pattern) {
+    if (!pattern) return gdnn_null_pointer(ctx, "pattern");
+    for (int64_t i = 0; i < catalog->entry_count; i++)
+        if (gdnn_name_matches(pattern, catalog->entries[i].name)) return GDNN_OK;
+    return gdnn_invalid(ctx, "the pattern \"%s\" selects no parameter", pattern);
+}

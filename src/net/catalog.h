@@ -32,6 +32,9 @@ gdnn_status gdnn_catalog_of(gdnn_layer *layer, const gdnn_catalog **catalog);
 gdnn_entry *gdnn_catalog_find(const gdnn_catalog *catalog, const char *name);
 gdnn_entry *gdnn_catalog_find_parameter(const gdnn_catalog *catalog, const gdnn_parameter *parameter);
 
+/* Refuses a pattern that is NULL or selects nothing. */
+gdnn_status gdnn_check_pattern(gdnn_context *ctx, const gdnn_catalog *catalog, const char *pattern);
+
 /* Whether `name` is selected by `pattern`: a comma-separated list in which * stands for any run of
  * characters, ? for one, and a layer's name for all that is inside it. */
 bool gdnn_name_matches(const char *pattern, const char *name);

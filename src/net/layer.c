@@ -31,12 +31,44 @@ gdnn_status gdnn_declare_parameter(gdnn_layer *layer, gdnn_parameter declaration
     return GDNN_OK;
 }
 
-static gdnn_status check_flags(const gdnn_layer *layer) {
+static void *member(const gdnn_layer *layer, const gdnn_field *field) {
+    return (char *)layer->config + field->offset;
+}
+
+static gdnn_status check_fields(const gdnn_layer *layer) {
     for (const gdnn_field *field = layer->kind->fields; field && field->name; field++) {
-        if (field->type != GDNN_FIELD_FLAG) continue;
-        int64_t flag = *(const int64_t *)((const char *)layer->config + field->offset);
-        if (flag & ~1) return gdnn_invalid(layer->ctx, "%s must be 0 or 1, got %" PRId64, field->name, flag);
+        if (field->type == GDNN_FIELD_FLAG)
+            GDNN_TRY(gdnn_check_number(layer->ctx, field->name, GDNN_ZERO_OR_ONE,
+                                       (double)*(int64_t *)member(layer, field)));
+        if (field->type == GDNN_FIELD_REAL)
+            GDNN_TRY(
+                gdnn_check_number(layer->ctx, field->name, field->domain, *(double *)member(layer, field)));
     }
+    return GDNN_OK;
+}
+
+static const gdnn_field *keyed_field(const gdnn_layer *layer, int32_t key) {
+    if (!layer) return NULL;
+    for (const gdnn_field *field = layer->kind->fields; key && field && field->name; field++)
+        if (field->key == key) return field;
+    gdnn_unknown_key(layer->ctx, layer->kind->name, key);
+    return NULL;
+}
+
+gdnn_status gdnn_layer_set(gdnn_layer *layer, int32_t key, double value) {
+    const gdnn_field *field = keyed_field(layer, key);
+    if (!field) return GDNN_INVALID_ARGUMENT;
+    GDNN_TRY(gdnn_check_number(layer->ctx, field->name, field->domain, value));
+    *(double *)member(layer, field) = value;
+    layer->settings_version++;
+    return GDNN_OK;
+}
+
+gdnn_status gdnn_layer_get(const gdnn_layer *layer, int32_t key, double *value) {
+    const gdnn_field *field = keyed_field(layer, key);
+    if (!field) return GDNN_INVALID_ARGUMENT;
+    if (!value) return gdnn_null_pointer(layer->ctx, "value");
+    *value = *(double *)member(layer, field);
     return GDNN_OK;
 }
 
@@ -59,7 +91,7 @@ gdnn_layer *gdnn_layer_declare(gdnn_context *ctx, const gdnn_layer_kind *kind, c
     layer->config = (char *)layer + config_at;
     if (kind->config_size) memcpy(layer->config, config, kind->config_size);
     if (kind->expand) layer->failure = (gdnn_failure *)((char *)layer + failure_at);
-    if (check_flags(layer) || (kind->declare && kind->declare(layer))) return abandon(layer);
+    if (check_fields(layer) || (kind->declare && kind->declare(layer))) return abandon(layer);
     if (!kind->expand && !layer->traits.least_inputs) layer->traits.least_inputs = 1;
     if (!layer->traits.most_inputs) layer->traits.most_inputs = layer->traits.least_inputs;
     return layer;
@@ -71,14 +103,24 @@ gdnn_status gdnn_layer_allocate(gdnn_layer *layer) {
     return GDNN_OK;
 }
 
-typedef struct uniform {
+typedef struct distribution {
     uint64_t key;
-    float centre, spread;
-} uniform;
+    const gdnn_parameter *parameter;
+    float spread;
+} distribution;
 
-static float draw_uniform(const void *source, int64_t position) {
-    const uniform *u = source;
-    return u->centre + u->spread * gdnn_random_signed(u->key, (uint64_t)position);
+static float draw(const void *source, int64_t position) {
+    const distribution *d = source;
+    const gdnn_parameter *p = d->parameter;
+    if (position >= p->zeroed.first && position < p->zeroed.end) return 0;
+    if (d->spread == 0) return p->initial_value;
+    return p->initial_value +
+           d->spread * (p->normal ? gdnn_random_normal : gdnn_random_signed)(d->key, (uint64_t)position);
+}
+
+void gdnn_parameter_draw(gdnn_parameter *parameter, uint64_t random_key, float gain) {
+    gdnn_parameter_generate(parameter, draw,
+                            &(distribution){random_key, parameter, parameter->initial_spread * gain});
 }
 
 gdnn_layer *gdnn_layer_create(gdnn_context *ctx, const gdnn_layer_kind *kind, const void *config) {
@@ -88,12 +130,8 @@ gdnn_layer *gdnn_layer_create(gdnn_context *ctx, const gdnn_layer_kind *kind, co
     if (!layer || !layer->parameter_count) return layer;
     if (gdnn_layer_allocate(layer)) return abandon(layer);
     uint64_t key = gdnn_stream_key(ctx->seed, GDNN_STREAM_WEIGHTS, ctx->draws_made++);
-    for (int32_t i = 0; i < layer->parameter_count; i++) {
-        gdnn_parameter *p = &layer->parameters[i];
-        uniform source = {gdnn_random_bits(key, (uint64_t)i), p->initial_value, p->initial_spread};
-        if (source.centre != 0 || source.spread != 0) gdnn_parameter_generate(p, draw_uniform, &source);
-    }
-    if (kind->initialize) kind->initialize(layer, key);
+    for (int32_t i = 0; i < layer->parameter_count; i++)
+        gdnn_parameter_draw(&layer->parameters[i], gdnn_random_bits(key, (uint64_t)i), 1);
     return layer;
 }
 
@@ -120,6 +158,7 @@ void gdnn_layer_free(gdnn_layer *layer) {
             gdnn_deallocate(ctx, layer->parameters[i].values);
             gdnn_deallocate(ctx, layer->parameters[i].gradient);
         }
+        if (layer->kind->release) layer->kind->release(layer);
         gdnn_catalog_free(ctx, layer->catalog);
         gdnn_deallocate(ctx, layer->parameters);
         gdnn_deallocate(ctx, layer->children);

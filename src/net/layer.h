@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/memory.h"
+#include "core/setting.h"
 #include "net/op.h"
 
 typedef enum gdnn_field_type {
@@ -19,10 +20,17 @@ typedef struct gdnn_field {
     const char *name; /* NULL ends a list */
     gdnn_field_type type;
     size_t offset, size;
+    gdnn_domain domain; /* of a real */
+    int32_t key;        /* of a real that gdnn_layer_set() may change, or 0 */
 } gdnn_field;
 
-#define GDNN_FIELD(config, member, type) \
-    { #member, GDNN_FIELD_##type, offsetof(config, member), sizeof(((config *)0)->member) }
+#define GDNN_FIELD(config, member, type)                                                     \
+    {                                                                                        \
+#member, GDNN_FIELD_##type, offsetof(config, member), sizeof(((config *)0)->member), \
+            GDNN_ANY_FINITE, 0                                                               \
+    }
+#define GDNN_REAL_FIELD(config, member, domain, key) \
+    { #member, GDNN_FIELD_REAL, offsetof(config, member), sizeof(double), domain, key }
 
 /* All that the planner knows of a layer. */
 typedef struct gdnn_traits {
@@ -44,12 +52,13 @@ typedef struct gdnn_layer_kind {
     size_t config_size;
     const gdnn_field *fields; /* all of the configuration, or NULL if there is none */
     gdnn_traits traits;
+    /* For a kind whose configuration points at the host's code, which no file can hold. Each layer made from
+     * a configuration takes its hold in `declare`, even if that fails, and this lets go. */
+    void (*release)(gdnn_layer *layer);
 
     /* Optional. Checks the configuration, which may come from a file, declares the parameters, and adjusts
      * the layer's traits. */
     gdnn_status (*declare)(gdnn_layer *layer);
-    /* Optional. Gives the parameters other first values than they declared. */
-    void (*initialize)(gdnn_layer *layer, uint64_t random_key);
 
     /* Leaves. Sets the output's shape and the memory needed. Without it, the output is shaped like input 0.
      */
@@ -84,6 +93,7 @@ struct gdnn_layer {
     const gdnn_layer_kind *kind;
     gdnn_traits traits;
     void *config;
+    uint64_t settings_version;
 
     gdnn_parameter *parameters;
     int32_t parameter_count;
@@ -106,6 +116,9 @@ gdnn_layer *gdnn_layer_create(gdnn_context *ctx, const gdnn_layer_kind *kind, co
 /* Its first two steps, for loaders, which check the declared shapes before allocating and draw nothing. */
 gdnn_layer *gdnn_layer_declare(gdnn_context *ctx, const gdnn_layer_kind *kind, const void *config);
 gdnn_status gdnn_layer_allocate(gdnn_layer *layer);
+
+/* Draws a parameter's values as it declared, with the spread times `gain`. */
+void gdnn_parameter_draw(gdnn_parameter *parameter, uint64_t random_key, float gain);
 
 /* For a kind's `declare`. */
 gdnn_status gdnn_declare_parameter(gdnn_layer *layer, gdnn_parameter declaration);

@@ -121,6 +121,7 @@ gdnn_status gdnn_check_flags(gdnn_context *ctx, int32_t flags, int32_t allowed, 
 gdnn_status gdnn_net_reserve(gdnn_net *net, int32_t input_count, const gdnn_tensor *const *inputs,
                              int32_t flags) {
     if (!net) return GDNN_INVALID_ARGUMENT;
+    GDNN_OWN_FLOAT_MODE_WITH_CALLBACKS(net->ctx);
     GDNN_TRY(gdnn_check_flags(net->ctx, flags, GDNN_PREDICT_ONLY, "GDNN_PREDICT_ONLY"));
     if (!flags) {
         GDNN_TRY(gdnn_net_take_shapes(net, input_count, inputs, GDNN_KEEPING));
@@ -138,6 +139,7 @@ uint64_t gdnn_net_weights_version(const gdnn_net *net) {
     uint64_t sum = 0;
     for (int32_t i = net->plan.input_count; i < net->plan.node_count; i++) {
         const gdnn_layer *layer = net->plan.nodes[i]->layer;
+        if (layer) sum += layer->settings_version;
         for (int32_t p = 0; layer && p < layer->parameter_count; p++)
             if (!layer->parameters[p].is_buffer) sum += layer->parameters[p].version;
     }

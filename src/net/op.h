@@ -53,3 +53,8 @@ static inline bool gdnn_claim_gradient(gdnn_parameter *parameter) {
     parameter->pending = true;
     return add;
 }
+
+/* Hooks that several kinds share: a shape rule for inputs that must be alike, and a forward that sums them.
+ */
+gdnn_status gdnn_shape_of_equals(gdnn_context *ctx, gdnn_op *op);
+gdnn_status gdnn_add_inputs(const gdnn_pass *pass, const gdnn_op *op);

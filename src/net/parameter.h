@@ -15,7 +15,10 @@ typedef struct gdnn_parameter {
     gdnn_shape shape; /* the public one */
     gdnn_layout layout;
     bool is_buffer;
-    float initial_value, initial_spread; /* it starts uniform in value +- spread */
+    bool is_counter;                     /* a buffer that files hold as I64 */
+    float initial_value, initial_spread; /* it starts uniform in value +- spread, */
+    bool normal;                         /* or normal with that deviation, */
+    gdnn_range zeroed;                   /* but for these positions */
 
     gdnn_context *owner;
     int64_t count;  /* of public elements */

@@ -27,7 +27,8 @@ static gdnn_status set_up(gdnn_optimizer *optimizer, double learning_rate) {
     optimizer->slots = gdnn_new(ctx, gdnn_bytes(catalog->parameter_count, sizeof(gdnn_slot)), "an optimizer");
     if (!optimizer->slots) return GDNN_OUT_OF_MEMORY;
     for (int64_t i = 0; i < catalog->parameter_count; i++)
-        optimizer->slots[i].parameter = catalog->parameters[i]->parameter;
+        optimizer->slots[i] =
+            (gdnn_slot){catalog->parameters[i]->parameter, .rate_scale = 1, .weight_decay = -1};
     for (const gdnn_setting *setting = optimizer->kind->settings; setting->key; setting++)
         optimizer->settings[setting->key - GDNN_LEARNING_RATE] = setting->initial;
     return gdnn_optimizer_set(optimizer, GDNN_LEARNING_RATE, learning_rate);

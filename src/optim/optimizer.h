@@ -5,12 +5,19 @@
 #include "kernels/update.h"
 #include "net/catalog.h"
 
+#include <float.h>
+
 #define GDNN_OPTIMIZER_KEYS 16
 
 /* The settings that every optimizer has. */
-#define GDNN_COMMON_OPTIMIZER_SETTINGS(decay)               \
-    GDNN_SETTING(GDNN_LEARNING_RATE, GDNN_NOT_NEGATIVE, 0), \
-        GDNN_SETTING(GDNN_WEIGHT_DECAY, GDNN_NOT_NEGATIVE, decay)
+#define GDNN_COMMON_OPTIMIZER_SETTINGS(decay)                      \
+    GDNN_SETTING(GDNN_LEARNING_RATE, GDNN_NOT_NEGATIVE, 0),        \
+        GDNN_SETTING(GDNN_WEIGHT_DECAY, GDNN_NOT_NEGATIVE, decay), \
+        GDNN_SETTING(GDNN_CLIP_NORM, GDNN_NOT_NEGATIVE, FLT_MAX),  \
+        GDNN_SETTING(GDNN_CLIP_VALUE, GDNN_NOT_NEGATIVE, FLT_MAX), \
+        GDNN_SETTING(GDNN_STEP_COUNT, GDNN_COUNT, 0),              \
+        GDNN_SETTING(GDNN_PLATEAU_BEST, GDNN_ANY_FINITE, FLT_MAX), \
+        GDNN_SETTING(GDNN_PLATEAU_COUNT, GDNN_COUNT, 0)
 
 typedef struct gdnn_optimizer_kind {
     const char *name;
@@ -26,7 +33,9 @@ typedef struct gdnn_optimizer_kind {
 typedef struct gdnn_slot {
     gdnn_parameter *parameter;
     int64_t steps;
-    gdnn_update update; /* of the step in hand. Its `state` lasts, and is NULL until a rule needs it. */
+    double rate_scale;
+    double weight_decay; /* or -1 to follow the optimizer's */
+    gdnn_update update;  /* of the step in hand. Its `state` lasts, and is NULL until a rule needs it. */
 } gdnn_slot;
 
 struct gdnn_optimizer {

@@ -82,8 +82,9 @@ const gdnn_update *gdnn_optimizer_advance(gdnn_optimizer *optimizer, gdnn_slot *
         optimizer->described = (gdnn_update){.rate = 1};
         optimizer->kind->describe(optimizer, optimizer->described_step = slot->steps, &optimizer->described);
     }
-    const double rate = gdnn_optimizer_setting(optimizer, GDNN_LEARNING_RATE);
-    const double decay = gdnn_optimizer_setting(optimizer, GDNN_WEIGHT_DECAY);
+    const double rate = gdnn_optimizer_setting(optimizer, GDNN_LEARNING_RATE) * slot->rate_scale;
+    const double decay =
+        slot->weight_decay >= 0 ? slot->weight_decay : gdnn_optimizer_setting(optimizer, GDNN_WEIGHT_DECAY);
     const bool decoupled = optimizer->kind->decouples_decay;
     gdnn_update update = optimizer->described;
     update.rate = (float)(rate * update.rate);
@@ -105,6 +106,7 @@ void gdnn_optimizer_finish(gdnn_context *ctx, gdnn_optimizer *optimizer) {
                    &(job){ctx->isa, optimizer, NULL});
     for (int64_t i = 0; i < catalog->entry_count; i++)
         gdnn_parameter_settle(catalog->entries[i].parameter);
+    optimizer->settings[GDNN_STEP_COUNT - GDNN_LEARNING_RATE]++;
 }
 
 gdnn_status gdnn_optimizer_step(gdnn_optimizer *optimizer) {

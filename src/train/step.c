@@ -44,22 +44,29 @@ static gdnn_status run(gdnn_net *net, const gdnn_call *call, gdnn_comparison *co
     return update(net, optimizer);
 }
 
-gdnn_status gdnn_train_step(gdnn_net *net, gdnn_loss *loss, gdnn_optimizer *optimizer, const gdnn_tensor *x,
-                            const gdnn_tensor *target, double *value) {
+gdnn_status gdnn_train_step_many(gdnn_net *net, gdnn_loss *loss, gdnn_optimizer *optimizer,
+                                 int32_t input_count, const gdnn_tensor *const *inputs,
+                                 const gdnn_tensor *target, const gdnn_tensor *weights, double *value) {
     if (!net) return GDNN_INVALID_ARGUMENT;
-    GDNN_OWN_FLOAT_MODE;
+    GDNN_OWN_FLOAT_MODE_WITH_CALLBACKS(net->ctx);
     if (!loss) return gdnn_null_handle(net->ctx, "the loss");
     if (!optimizer) return gdnn_null_handle(net->ctx, "the optimizer");
     if (net->plan.outputs.count != 1)
         return gdnn_invalid(net->ctx, "a loss takes one output, but the net has %" PRId32,
                             net->plan.outputs.count);
-    const gdnn_call call = {1, &x, .mode = GDNN_KEEPING, .training = true, .lends_inputs = true};
+    const gdnn_call call = {input_count, inputs, .mode = GDNN_KEEPING, .training = true,
+                            .lends_inputs = true};
     GDNN_TRY(gdnn_net_accept(net, &call));
     gdnn_comparison comparison = {net->ctx, loss, &net->plan.outputs.nodes[0]->op.output.shape,
-                                  .target = target};
+                                  .target = target, .weights = weights};
     GDNN_TRY(gdnn_loss_check(&comparison));
     GDNN_TRY(gdnn_net_need_gradients(net));
     gdnn_status status = run(net, &call, &comparison, optimizer, value);
     gdnn_net_end_call(net);
     return status;
+}
+
+gdnn_status gdnn_train_step(gdnn_net *net, gdnn_loss *loss, gdnn_optimizer *optimizer, const gdnn_tensor *x,
+                            const gdnn_tensor *target, double *value) {
+    return gdnn_train_step_many(net, loss, optimizer, 1, &x, target, NULL, value);
 }

@@ -1,0 +1,24 @@
+/* The kinds of layer that a file may name. Each is defined beside its constructor, as gdnn_NAME_kind. */
+#include "layers/kinds.h"
+
+#include <string.h>
+
+/* clang-format off */
+#define EACH_KIND(X) \
+    X(sequential) X(residual) X(graph) \
+    X(dense) \
+    X(relu) X(sigmoid) X(tanh) \
+    X(softmax)
+/* clang-format on */
+
+#define DECLARE(name) extern const gdnn_layer_kind gdnn_##name##_kind;
+#define LIST(name) &gdnn_##name##_kind,
+
+EACH_KIND(DECLARE)
+
+const gdnn_layer_kind *gdnn_find_kind(const char *name) {
+    static const gdnn_layer_kind *const kinds[] = {EACH_KIND(LIST)};
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+        if (!strcmp(kinds[i]->name, name)) return kinds[i];
+    return NULL;
+}

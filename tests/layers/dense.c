@@ -1,0 +1,42 @@
+#include "support/properties.h"
+
+/* Between them these take each path: narrow and in panels, ragged, few rows, deep, fused updates. */
+static const struct {
+    int64_t rows, inputs, hidden, outputs;
+} sizes[] = {
+    {1, 1, 1, 1},    {3, 5, 7, 2},      {1, 200, 130, 10}, {4, 33, 65, 17},
+    {32, 16, 64, 4}, {7, 1100, 129, 1}, {50, 300, 200, 3}, {130, 260, 390, 70},
+};
+
+static gdnn_layer *two_layers(gdnn_context *context, int row) {
+    gdnn_layer *first = gdnn_dense(context, sizes[row].inputs, sizes[row].hidden, NULL);
+    gdnn_layer *second = gdnn_dense(context, sizes[row].hidden, sizes[row].outputs, NULL);
+    return CHAIN(context, first, row % 4 == 0 || row == 1 ? gdnn_tanh(context) : gdnn_relu(context), second);
+}
+
+TEST_EACH(gradients_match_differences, COUNT(sizes)) {
+    gdnn_tensor *x = random_tensor(SHAPE(sizes[_i].rows, sizes[_i].inputs));
+    expect_right_gradients(KEEP(two_layers(ctx, _i)), 1, &x);
+}
+
+TEST_EACH(training_gives_the_same_bits, COUNT(sizes)) {
+    gdnn_tensor *x = random_tensor(SHAPE(sizes[_i].rows, sizes[_i].inputs));
+    expect_same_bits(two_layers, _i, 1, &x);
+}
+
+TEST_EACH(output_matches_a_float64_sum, COUNT(sizes)) {
+    const int64_t rows = 2 * sizes[_i].rows, inputs = sizes[_i].inputs, outputs = sizes[_i].outputs;
+    gdnn_layer *layer = KEEP(gdnn_dense(ctx, inputs, outputs, NULL));
+    gdnn_tensor *x = random_tensor(SHAPE(2, rows / 2, inputs)), *y = empty_tensor();
+    gdnn_tensor *weight = random_tensor(SHAPE(outputs, inputs)), *bias = random_tensor(SHAPE(outputs));
+    OK(gdnn_write_parameter(layer, "weight", weight));
+    OK(gdnn_write_parameter(layer, "bias", bias));
+    OK(gdnn_predict(KEEP(gdnn_net_create(ctx, layer)), x, y));
+    expect_shape(y, SHAPE(2, rows / 2, outputs));
+    for (int64_t i = 0; i < rows * outputs; i++) {
+        double sum = floats(bias)[i % outputs];
+        for (int64_t k = 0; k < inputs; k++)
+            sum += (double)floats(x)[i / outputs * inputs + k] * floats(weight)[i % outputs * inputs + k];
+        expect_near(floats(y)[i], sum, 2e-5, "y", i);
+    }
+}
