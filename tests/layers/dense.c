@@ -3,15 +3,17 @@
 /* Between them these take each path: narrow and in panels, ragged, few rows, deep, fused updates. */
 static const struct {
     int64_t rows, inputs, hidden, outputs;
+    gdnn_layer *(*activation)(gdnn_context *);
 } sizes[] = {
-    {1, 1, 1, 1},    {3, 5, 7, 2},      {1, 200, 130, 10}, {4, 33, 65, 17},
-    {32, 16, 64, 4}, {7, 1100, 129, 1}, {50, 300, 200, 3}, {130, 260, 390, 70},
+    {1, 1, 1, 1, gdnn_tanh},      {3, 5, 7, 2, gdnn_sigmoid},     {1, 200, 130, 10, gdnn_relu},
+    {4, 33, 65, 17, gdnn_relu},   {32, 16, 64, 4, gdnn_tanh},     {7, 1100, 129, 1, gdnn_relu},
+    {50, 300, 200, 3, gdnn_relu}, {130, 260, 390, 70, gdnn_tanh},
 };
 
 static gdnn_layer *two_layers(gdnn_context *context, int row) {
     gdnn_layer *first = gdnn_dense(context, sizes[row].inputs, sizes[row].hidden, NULL);
     gdnn_layer *second = gdnn_dense(context, sizes[row].hidden, sizes[row].outputs, NULL);
-    return CHAIN(context, first, row % 4 == 0 || row == 1 ? gdnn_tanh(context) : gdnn_relu(context), second);
+    return CHAIN(context, first, sizes[row].activation(context), second);
 }
 
 TEST_EACH(gradients_match_differences, COUNT(sizes)) {
