@@ -4,6 +4,7 @@
 #include <time.h>
 
 #define WINDOWS 7
+#define WINDOW_SECONDS 0.15
 
 double seconds_now(void) {
     struct timespec now;
@@ -11,13 +12,15 @@ double seconds_now(void) {
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-/* Reads the clock once in `stride` calls, since the shortest calls take not much longer than reading it. */
-static double window(void (*run)(void *), void *user, long stride) {
+double time_window(void (*run)(void *user), void *user, double seconds) {
     double start = seconds_now(), elapsed;
-    long calls = 0;
-    for (; (elapsed = seconds_now() - start) < 0.15; calls += stride)
-        for (long i = 0; i < stride; i++)
+    long calls = 0, stride = 1;
+    while ((elapsed = seconds_now() - start) < seconds) {
+        if (elapsed < seconds / 1000 && calls)
+            stride = calls; /* the shortest calls take little more than the clock */
+        for (long i = 0; i < stride; i++, calls++)
             run(user);
+    }
     return elapsed / (double)calls * 1e6;
 }
 
@@ -28,10 +31,10 @@ static int ascending(const void *a, const void *b) {
 double microseconds_per_call(void (*run)(void *user), void *user) {
     for (int i = 0; i < 3; i++)
         run(user);
-    long stride = window(run, user, 1) < 20 ? 16 : 1;
+    time_window(run, user, WINDOW_SECONDS);
     double times[WINDOWS];
     for (int i = 0; i < WINDOWS; i++)
-        times[i] = window(run, user, stride);
+        times[i] = time_window(run, user, WINDOW_SECONDS);
     qsort(times, WINDOWS, sizeof *times, ascending);
     return times[WINDOWS / 2];
 }
