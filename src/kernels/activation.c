@@ -2,11 +2,53 @@
 
 #include "kernels/functions.h"
 
+/* Beyond this, each gate below is exactly 0 or 1. Stopping there keeps infinity from meeting that 0. */
+#define SATURATED 128
+
+/* gelu_tanh(x) = x sigmoid(x (LINEAR + CUBIC x^2)), since 1 + tanh(u) = 2 sigmoid(2 u). */
+#define GELU_LINEAR 1.59576912F  /* 2 sqrt(2 / pi) */
+#define GELU_CUBIC 0.0713548163F /* 0.044715 times that */
+
+INLINE vec saturate(vec x) {
+    return vec_min(vec_splat(SATURATED), vec_max(vec_splat(-SATURATED), x));
+}
+
+INLINE vec gated(vec x, vec gate) {
+    return vec_max(vec_splat(-SATURATED), x) * gate;
+}
+
+INLINE vec gelu_tanh_argument(vec x) {
+    return x * vec_fma(x * x, vec_splat(GELU_CUBIC), vec_splat(GELU_LINEAR));
+}
+
+/* The derivative of x sigmoid(u), given u and x du/dx. */
+INLINE vec gated_slope(vec u, vec x_du) {
+    vec small = vec_exp(-vec_abs(u)), large = 1 / (small + 1), lesser = small * large;
+    return vec_fma(x_du, lesser * large, vec_if_at_most(vec_zero(), u, large, lesser));
+}
+
+INLINE vec gelu_tanh_slope(vec x) {
+    return gated_slope(gelu_tanh_argument(x),
+                       x * vec_fma(x * x, vec_splat(3 * GELU_CUBIC), vec_splat(GELU_LINEAR)));
+}
+
+INLINE vec gelu_slope(vec x) {
+    const float peak_density = 0.398942280F; /* 1 / sqrt(2 pi) */
+    vec bell = vec_bell(x);
+    return vec_fma(x * peak_density, bell, vec_normal_distribution(x, bell));
+}
+
 INLINE vec value_of(gdnn_activation f, vec x) {
     switch (f.function) {
     case GDNN_FUNCTION_RELU: return vec_relu(x);
     case GDNN_FUNCTION_SIGMOID: return vec_sigmoid(x);
     case GDNN_FUNCTION_TANH: return vec_tanh(x);
+    case GDNN_FUNCTION_LEAKY_RELU: return vec_if_at_most(x, vec_zero(), x * f.coefficient, x);
+    case GDNN_FUNCTION_ELU: return vec_if_at_most(x, vec_zero(), vec_expm1(-vec_abs(x)) * f.coefficient, x);
+    case GDNN_FUNCTION_GELU: return gated(x, vec_normal_distribution(x, vec_bell(x)));
+    case GDNN_FUNCTION_GELU_TANH: return gated(x, vec_sigmoid(gelu_tanh_argument(x)));
+    case GDNN_FUNCTION_SILU: return gated(x, vec_sigmoid(x));
+    case GDNN_FUNCTION_SOFTPLUS: return vec_relu(x) + vec_log1p(vec_exp(-vec_abs(x)));
     default: return x;
     }
 }
@@ -16,6 +58,13 @@ INLINE vec gradient_of(gdnn_activation f, vec kept, vec dy) {
     case GDNN_FUNCTION_RELU: return vec_relu_gradient(kept, dy);
     case GDNN_FUNCTION_SIGMOID: return dy * (1 - kept) * kept;
     case GDNN_FUNCTION_TANH: return dy * vec_fma(-kept, kept, vec_splat(1));
+    case GDNN_FUNCTION_LEAKY_RELU: return vec_if_at_most(kept, vec_zero(), dy * f.coefficient, dy);
+    case GDNN_FUNCTION_ELU:
+        return vec_if_at_most(kept, vec_zero(), dy * f.coefficient * vec_exp(-vec_abs(kept)), dy);
+    case GDNN_FUNCTION_GELU: return dy * gelu_slope(saturate(kept));
+    case GDNN_FUNCTION_GELU_TANH: return dy * gelu_tanh_slope(saturate(kept));
+    case GDNN_FUNCTION_SILU: return dy * gated_slope(kept, saturate(kept));
+    case GDNN_FUNCTION_SOFTPLUS: return dy * vec_sigmoid(kept);
     default: return dy;
     }
 }
@@ -44,6 +93,12 @@ INLINE void dispatch(gdnn_activation f, gdnn_patch patch, bool derive, const flo
         CASE(GDNN_FUNCTION_RELU);
         CASE(GDNN_FUNCTION_SIGMOID);
         CASE(GDNN_FUNCTION_TANH);
+        CASE(GDNN_FUNCTION_LEAKY_RELU);
+        CASE(GDNN_FUNCTION_ELU);
+        CASE(GDNN_FUNCTION_GELU);
+        CASE(GDNN_FUNCTION_GELU_TANH);
+        CASE(GDNN_FUNCTION_SILU);
+        CASE(GDNN_FUNCTION_SOFTPLUS);
     }
 #undef CASE
 }

@@ -74,3 +74,18 @@ INLINE vec vec_tanh(vec x) {
     vec e = vec_expm1(vec_abs(x) * -2);
     return vec_with_sign_of(e / (e + 2), x);
 }
+
+/* e^(-x^2 / 2) */
+INLINE vec vec_bell(vec x) {
+    return vec_exp(x * x * -0.5F);
+}
+
+/* Phi(x), given vec_bell(x). The tail is that times a polynomial in 1 / (1 + 0.3 |x|), fitted by least
+ * squares to a relative error of 2e-7, so that small values keep their digits. */
+INLINE vec vec_normal_distribution(vec x, vec bell) {
+    static const float fit[] = {0.119621865F,   0.120871738F, 0.0991524905F, 0.131162569F,
+                                -0.0587730408F, 0.21207127F,  -0.160629138F, 0.0365222357F};
+    vec t = 1 / vec_fma(vec_abs(x), vec_splat(0.3F), vec_splat(1));
+    vec tail = t * bell * vec_polynomial(t, fit, 8);
+    return vec_if_at_most(x, vec_zero(), tail, 1 - tail);
+}

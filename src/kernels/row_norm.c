@@ -1,0 +1,158 @@
+#include "kernels/row_norm.h"
+
+#include "kernels/moments.h"
+
+/* Two sums of SUM_LANES side by side, to hide the latency of adding. */
+#define PARTS (2 * SUM_PARTS)
+#define STEP (2 * SUM_LANES)
+
+/* One row, and what is known of it. */
+typedef struct row {
+    gdnn_row_norm norm;
+    const float *x, *dy;
+    float *result, *sums;
+    vec centre, scale, shift;
+    vec first[PARTS], second[PARTS]; /* the two sums of the sweep in hand */
+    vec mean, projection;            /* of the weighted dy, and of that times the normalised x */
+} row;
+
+/* Visits each vector of the row. `left` is a constant wherever the vector is whole. */
+INLINE void sweep(row *r, void (*visit)(row *r, int64_t j, int64_t left, int part)) {
+    UNROLL
+    for (int part = 0; part < PARTS; part++)
+        r->first[part] = r->second[part] = vec_zero();
+    int64_t j = 0;
+    for (; j + STEP <= r->norm.width; j += STEP) {
+        UNROLL
+        for (int part = 0; part < PARTS; part++)
+            visit(r, j + part * LANES, LANES, part);
+    }
+    UNROLL
+    for (int part = 0; part < PARTS; part++, j += LANES)
+        if (j < r->norm.width) visit(r, j, r->norm.width - j, part);
+}
+
+INLINE vec total(const vec parts[PARTS]) {
+    vec halves[SUM_PARTS];
+    UNROLL
+    for (int part = 0; part < SUM_PARTS; part++)
+        halves[part] = parts[part] + parts[SUM_PARTS + part];
+    return vec_total(halves);
+}
+
+INLINE vec distance(const row *r, int64_t j, int64_t left) {
+    vec x = vec_load_up_to(r->x + j, left);
+    return r->norm.centred ? vec_first(left, x - r->centre, vec_zero()) : x;
+}
+
+INLINE vec normalised(const row *r, int64_t j, int64_t left) {
+    return vec_fma(distance(r, j, left), r->scale, r->shift);
+}
+
+INLINE vec weighted(const row *r, int64_t j, int64_t left, vec x) {
+    if (r->norm.weight) x *= vec_load_up_to(r->norm.weight + j, left);
+    return x;
+}
+
+INLINE void add_distance(row *r, int64_t j, int64_t left, int part) {
+    vec d = distance(r, j, left);
+    if (r->norm.centred) r->first[part] += d;
+    r->second[part] = vec_fma(d, d, r->second[part]);
+}
+
+INLINE void write_output(row *r, int64_t j, int64_t left, int part) {
+    vec y = weighted(r, j, left, normalised(r, j, left));
+    if (r->norm.bias) y += vec_load_up_to(r->norm.bias + j, left);
+    vec_store_up_to(r->result + j, left, y);
+}
+
+/* The mean of the first few elements. */
+INLINE vec guess_centre(const row *r) {
+    vec head[SUM_PARTS];
+    UNROLL
+    for (int part = 0; part < SUM_PARTS; part++)
+        head[part] = vec_load_up_to(r->x + part * LANES, r->norm.width - part * LANES);
+    return vec_total(head) * (1 / (float)gdnn_min(r->norm.width, SUM_LANES));
+}
+
+INLINE moments measure(row *r) {
+    sweep(r, add_distance);
+    return moments_of(r->norm.centred ? total(r->first) : vec_zero(), total(r->second),
+                      1 / (float)r->norm.width);
+}
+
+INLINE void forward_rows(gdnn_row_norm norm, bool centred, int64_t rows, const float *x, float *y,
+                         gdnn_row_statistics *statistics) {
+    norm.centred = centred;
+    for (int64_t i = 0; i < rows; i++) {
+        row r = {norm, .x = x + i * norm.width, .result = y + i * norm.width};
+        if (centred) r.centre = guess_centre(&r);
+        moments m = measure(&r);
+        if (centred && __builtin_expect(is_off_centre(m, norm.epsilon), 0)) {
+            r.centre += m.excess;
+            m = measure(&r);
+        }
+        r.scale = inverse_deviation(m.variance, norm.epsilon);
+        r.shift = -m.excess * r.scale;
+        if (statistics) statistics[i] = (gdnn_row_statistics){r.centre[0], r.scale[0], r.shift[0]};
+        sweep(&r, write_output);
+    }
+}
+
+static void forward(const gdnn_row_norm *norm, int64_t rows, const float *x, float *y,
+                    gdnn_row_statistics *statistics) {
+    if (norm->centred)
+        forward_rows(*norm, true, rows, x, y, statistics);
+    else
+        forward_rows(*norm, false, rows, x, y, statistics);
+}
+
+INLINE void add_gradient(row *r, int64_t j, int64_t left, int part) {
+    const vec dy = vec_load_up_to(r->dy + j, left), unit = normalised(r, j, left),
+              g = weighted(r, j, left, dy);
+    if (r->norm.centred) r->first[part] += g;
+    r->second[part] = vec_fma(g, unit, r->second[part]);
+    if (!r->sums) return;
+    float *of_weight = r->sums + j, *of_bias = of_weight + gdnn_round_up(r->norm.width, GDNN_LINE);
+    vec_store(of_weight, vec_fma(dy, unit, vec_load(of_weight)));
+    if (r->norm.centred) vec_store(of_bias, dy + vec_load(of_bias));
+}
+
+/* dx = scale (g - mean(g) - unit mean(g unit)), where g = dy weight and unit is the normalised x. */
+INLINE void write_gradient(row *r, int64_t j, int64_t left, int part) {
+    const vec g = weighted(r, j, left, vec_load_up_to(r->dy + j, left));
+    vec_store_up_to(r->result + j, left,
+                    vec_fma(normalised(r, j, left), -r->projection, g - r->mean) * r->scale);
+}
+
+INLINE void backward_rows(gdnn_row_norm norm, bool centred, int64_t rows,
+                          const gdnn_row_statistics *statistics, const float *x, const float *dy, float *dx,
+                          float *sums) {
+    const float share = 1 / (float)norm.width;
+    norm.centred = centred;
+    for (int64_t i = 0; i < rows; i++) {
+        row r = {norm,
+                 x + i * norm.width,
+                 dy + i * norm.width,
+                 .sums = sums,
+                 .centre = vec_splat(statistics[i].centre),
+                 .scale = vec_splat(statistics[i].scale),
+                 .shift = vec_splat(statistics[i].shift)};
+        sweep(&r, add_gradient);
+        if (!dx) continue;
+        if (centred) r.mean = total(r.first) * share;
+        r.projection = total(r.second) * share;
+        r.result = dx + i * norm.width;
+        sweep(&r, write_gradient);
+    }
+}
+
+static void backward(const gdnn_row_norm *norm, int64_t rows, const gdnn_row_statistics *statistics,
+                     const float *x, const float *dy, float *dx, float *sums) {
+    if (norm->centred)
+        backward_rows(*norm, true, rows, statistics, x, dy, dx, sums);
+    else
+        backward_rows(*norm, false, rows, statistics, x, dy, dx, sums);
+}
+
+const struct gdnn_row_norm_kernels FOR_THIS_ISA(gdnn_row_norm_kernels) = {forward, backward};

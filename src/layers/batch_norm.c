@@ -1,0 +1,196 @@
+/* y = (x - mean) / sqrt(variance + epsilon) weight + bias for each channel. */
+#include "kernels/batch_norm.h"
+
+#include "kernels/array.h"
+#include "layers/channels.h"
+#include "layers/norm.h"
+
+#include <string.h>
+
+typedef struct batch_norm {
+    int64_t channels, no_affine, no_bias;
+    double epsilon, momentum;
+} batch_norm;
+
+/* These follow the weight and the bias. */
+enum { RUNNING_MEAN, RUNNING_VAR, BATCHES_TRACKED, BUFFERS };
+
+/* Arrays with a float for each channel. Those before SAVED_ARRAYS last until backward. */
+enum { CENTRE, EXCESS, VARIANCE, SAVED_ARRAYS, FIRST = SAVED_ARRAYS, SECOND, SCALE, SHIFT, GAIN, ARRAYS };
+
+/* The first guess at a channel's mean is that of at least this many values. */
+#define SAMPLE 8
+
+typedef struct job {
+    gdnn_context *ctx;
+    const struct gdnn_batch_norm_kernels *kernels;
+    gdnn_channels view;
+    gdnn_affine affine;
+    gdnn_batch_statistics s;
+    bool *from_batch; /* whether forward measured the batch, which freezing the layer since cannot change */
+    float *work;
+} job;
+
+static gdnn_parameter *buffers_of(const gdnn_op *op) {
+    return op->parameters + op->layer->parameter_count - BUFFERS;
+}
+
+static bool measures_batch(const gdnn_pass *pass, const gdnn_op *op) {
+    return pass->training && !buffers_of(op)[RUNNING_MEAN].frozen;
+}
+
+/* The floats that a flag and `arrays` arrays take, each in whole lines. */
+static int64_t floats_before(int64_t channels, int64_t arrays) {
+    return GDNN_LINE + arrays * gdnn_round_up(channels, GDNN_LINE);
+}
+
+static gdnn_status declare(gdnn_layer *layer) {
+    const batch_norm *b = layer->config;
+    GDNN_TRY(gdnn_check_size(layer->ctx, "channels", b->channels));
+    GDNN_TRY(gdnn_declare_affine(layer, b->channels, b->no_affine, b->no_bias));
+    const gdnn_shape each = {1, {b->channels}};
+    GDNN_TRY(gdnn_declare_parameter(layer, (gdnn_parameter){"running_mean", each, .is_buffer = true}));
+    GDNN_TRY(gdnn_declare_parameter(
+        layer, (gdnn_parameter){"running_var", each, .is_buffer = true, .initial_value = 1}));
+    return gdnn_declare_parameter(
+        layer, (gdnn_parameter){"num_batches_tracked", .is_buffer = true, .is_counter = true});
+}
+
+static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
+    const batch_norm *b = op->config;
+    GDNN_TRY(gdnn_shape_channels(ctx, op, b->channels));
+    op->saved_bytes = gdnn_bytes(floats_before(b->channels, SAVED_ARRAYS), sizeof(float));
+    op->work_bytes =
+        gdnn_bytes_after(op->work_bytes, gdnn_bytes(floats_before(b->channels, ARRAYS), sizeof(float)));
+    return GDNN_OK;
+}
+
+static gdnn_status check(const gdnn_pass *pass, const gdnn_op *op) {
+    const gdnn_channels view = gdnn_channels_of(op);
+    if (!measures_batch(pass, op) || view.outer * view.inner > 1) return GDNN_OK;
+    return gdnn_mismatch(pass->ctx, "training needs more than one value a channel, got shape %s",
+                         gdnn_shape_text(&op->inputs[0].shape).text);
+}
+
+static job job_of(const gdnn_pass *pass, const gdnn_op *op) {
+    const batch_norm *b = op->config;
+    float *work = pass->work, *saved = op->saved ? op->saved : work, *arrays[ARRAYS];
+    for (int i = 0; i < ARRAYS; i++)
+        arrays[i] = (i < SAVED_ARRAYS ? saved : work) + floats_before(b->channels, i);
+    const gdnn_channels view = gdnn_channels_of(op);
+    const gdnn_affine affine = gdnn_affine_of(op, b->no_affine, b->no_bias);
+    const gdnn_batch_statistics s = {b->channels,
+                                     1 / (float)gdnn_max(1, view.outer * view.inner),
+                                     (float)b->epsilon,
+                                     gdnn_values_of(affine.weight),
+                                     gdnn_values_of(affine.bias),
+                                     arrays[CENTRE],
+                                     arrays[EXCESS],
+                                     arrays[VARIANCE],
+                                     arrays[FIRST],
+                                     arrays[SECOND],
+                                     arrays[SCALE],
+                                     arrays[SHIFT],
+                                     arrays[GAIN]};
+    return (job){pass->ctx,     gdnn_batch_norm_kernels(pass->ctx->isa),  view, affine, s,
+                 (bool *)saved, work + floats_before(b->channels, ARRAYS)};
+}
+
+static void sum(const job *j, gdnn_channels view, const float *x, const float *dy) {
+    const gdnn_channel_pass sums = {x, dy, j->s.centre, .first = j->s.first, .second = j->s.second};
+    gdnn_channel_sums(j->ctx, view, &sums, j->work);
+}
+
+/* Sums around the mean of the first few examples, and once more if that was a poor guess. */
+static void measure(const job *j, const float *x) {
+    const struct gdnn_array_kernels *array = gdnn_array_kernels(j->ctx->isa);
+    const gdnn_batch_statistics *s = &j->s;
+    gdnn_channels sample = j->view;
+    sample.outer = gdnn_min(sample.outer, gdnn_divide_up(SAMPLE, sample.inner));
+    array->fill(s->channels, 0, s->centre);
+    sum(j, sample, x, NULL);
+    array->scale(s->channels, s->first, 1 / (float)(sample.outer * sample.inner), 0, s->centre);
+    sum(j, j->view, x, NULL);
+    if (j->kernels->measure(s)) return;
+    array->add(s->channels, s->centre, s->excess, s->centre);
+    sum(j, j->view, x, NULL);
+    j->kernels->measure(s);
+}
+
+/* A buffer's values, to be changed, or NULL if it is frozen. */
+static float *to_change(gdnn_parameter *buffer) {
+    if (buffer->frozen) return NULL;
+    gdnn_buffer_remember(buffer);
+    return buffer->values;
+}
+
+static void track(const job *j, gdnn_parameter *buffers, double momentum) {
+    const double count = (double)(j->view.outer * j->view.inner);
+    j->kernels->track(&j->s, (float)momentum, (float)(count / (count - 1)), to_change(&buffers[RUNNING_MEAN]),
+                      to_change(&buffers[RUNNING_VAR]));
+    float *batches = to_change(&buffers[BATCHES_TRACKED]);
+    if (batches) ++*batches;
+}
+
+static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
+    const batch_norm *b = op->config;
+    const job j = job_of(pass, op);
+    gdnn_parameter *buffers = buffers_of(op);
+    *j.from_batch = measures_batch(pass, op);
+    if (*j.from_batch) {
+        measure(&j, op->inputs[0].data);
+        track(&j, buffers, b->momentum);
+    } else {
+        const size_t bytes = (size_t)b->channels * sizeof(float);
+        memcpy(j.s.centre, buffers[RUNNING_MEAN].values, bytes);
+        memset(j.s.excess, 0, bytes);
+        memcpy(j.s.variance, buffers[RUNNING_VAR].values, bytes);
+    }
+    j.kernels->prepare_forward(&j.s);
+    const gdnn_channel_pass map = {op->inputs[0].data, NULL,      j.s.centre,
+                                   j.s.scale,          j.s.shift, .result = op->output.data};
+    gdnn_channel_map(pass->ctx, j.view, &map, j.work);
+    return GDNN_OK;
+}
+
+static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
+    const job j = job_of(pass, op);
+    const gdnn_port *x = op->inputs;
+    const float *dy = op->output.gradient;
+    gdnn_channels summed = j.view;
+    if (!*j.from_batch && !gdnn_affine_wants_gradient(pass, j.affine)) summed.outer = 0; /* none is needed */
+    sum(&j, summed, x->data, dy);
+    j.kernels->prepare_backward(&j.s);
+    gdnn_affine_take_gradients(pass, j.affine, 1, 0, j.s.second, j.s.first);
+    if (!x->gradient) return GDNN_OK;
+    const gdnn_channel_pass of_batch = {x->data,   dy,       j.s.centre,           j.s.scale,
+                                        j.s.shift, j.s.gain, .result = x->gradient};
+    const gdnn_channel_pass of_constants = {dy, .scale = j.s.gain, .result = x->gradient};
+    gdnn_channel_map(pass->ctx, j.view, *j.from_batch ? &of_batch : &of_constants, j.work);
+    return GDNN_OK;
+}
+
+const gdnn_layer_kind gdnn_batch_norm_kind = {
+    .name = "batch_norm",
+    .config_size = sizeof(batch_norm),
+    .fields = (const gdnn_field[]){GDNN_FIELD(batch_norm, channels, INTEGER),
+                                   GDNN_FIELD(batch_norm, no_affine, FLAG),
+                                   GDNN_FIELD(batch_norm, no_bias, FLAG),
+                                   GDNN_REAL_FIELD(batch_norm, epsilon, GDNN_NOT_NEGATIVE, GDNN_EPSILON),
+                                   GDNN_REAL_FIELD(batch_norm, momentum, GDNN_UP_TO_ONE, GDNN_MOMENTUM),
+                                   {0}},
+    .traits = {.keeps_inputs = true},
+    .declare = declare,
+    .shape = shape,
+    .check = check,
+    .forward = forward,
+    .backward = backward,
+};
+
+gdnn_layer *gdnn_batch_norm(gdnn_context *ctx, int64_t channels, const gdnn_norm_options *options) {
+    if (!ctx) return NULL;
+    gdnn_norm_options chosen = {0};
+    if (gdnn_read_options(ctx, "batch_norm", options, &chosen, sizeof chosen)) return gdnn_no_handle(ctx);
+    return gdnn_layer_create(ctx, &gdnn_batch_norm_kind,
+                             &(batch_norm){channels, chosen.no_affine, chosen.no_bias, 1e-5, 0.1});
+}
