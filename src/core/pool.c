@@ -19,8 +19,7 @@
 #include <unistd.h>
 
 /* Times, in nanoseconds. */
-#define PART_WORTH 1500     /* the least work that repays handing it to a spinning worker */
-#define WAKING_WORTH 60000  /* the same for a sleeping one, whose waking is a system call */
+#define WAKING_WORTH 60000  /* work that repays the system call to wake a worker */
 #define SPIN_TIME 200000    /* how long a worker waits for more before it sleeps */
 #define YIELD_AFTER 20000   /* a wait this long offers its CPU to others */
 #define STALL 300000        /* a worker this late has lost its CPU */
@@ -186,7 +185,7 @@ static void settle(gdnn_pool *pool, int64_t saved) {
 
 void gdnn_run_parts(gdnn_context *ctx, int64_t nanoseconds, int64_t most_parts, gdnn_task *task,
                     const void *job) {
-    int32_t parts = (int32_t)gdnn_min(gdnn_min(ctx->threads, most_parts), nanoseconds / PART_WORTH);
+    int32_t parts = (int32_t)gdnn_min(gdnn_min(ctx->threads, most_parts), nanoseconds / (GDNN_WORTH_SHARING / 2));
     parts = parts > 1 && ctx->pool ? 1 + muster(ctx, parts - 1, nanoseconds) : 1;
     if (parts == 1) {
         task(job, 0, 1);

@@ -3,6 +3,9 @@
 
 #include "core/context.h"
 
+/* Nanoseconds of work that repay handing half of it to a spinning worker. */
+#define GDNN_WORTH_SHARING 3000
+
 /* Does one of `parts` independent shares of a job. */
 typedef void gdnn_task(const void *job, int32_t part, int32_t parts);
 

@@ -11,30 +11,34 @@
 #include "gemm/region.h"
 
 #include "kernels/array.h"
-#include "kernels/tile.h"
+#include "kernels/sparse.h"
 
 #include <string.h>
 
-#define BLOCK_ROWS 48      /* a panel of C this tall is 12 KiB, and in L1 for its epilogue */
+#define DENSE_ROWS 48      /* a panel of C this tall is 12 KiB, and in L1 for its epilogue */
 #define BLOCK_DEPTH 1024   /* a panel of B this deep is 256 KiB */
 #define B_FLOATS 131072    /* 512 KiB, half of L2 */
 #define BLOCK_COLUMNS 1024 /* bounds the table of a block's panels */
-#define A_STRIDE(depth) \
-    (gdnn_round_up(depth, GDNN_LINE) | GDNN_LINE) /* odd in lines, to use all of L1's sets */
+#define A_STRIDE(depth) (gdnn_round_up(depth, GDNN_LINE) | GDNN_LINE) /* odd in lines, to use all of L1's sets */
 
-typedef struct workspace {
-    float *c, *a, *b;
-} workspace;
+typedef struct work {
+    gdnn_isa isa;
+    const gdnn_product *product;
+    bool sparse;
+    float *c_room, *a_room, *b_room;
+} work;
 
-static int64_t packed_a_floats(int64_t m, int64_t k) {
-    return gdnn_min(m, BLOCK_ROWS) * A_STRIDE(gdnn_min(k, BLOCK_DEPTH));
+static int64_t c_floats(int64_t m) {
+    return gdnn_min(m, GDNN_SPARSE_ROWS) * GDNN_PANEL * GDNN_SPARSE_PANELS;
+}
+
+static int64_t a_floats(int64_t m, int64_t k) {
+    return gdnn_min(m, GDNN_SPARSE_ROWS) * A_STRIDE(gdnn_min(k, BLOCK_DEPTH));
 }
 
 size_t gdnn_gemm_scratch(int64_t m, int64_t n, int64_t k) {
     int64_t b_floats = gdnn_round_up(gdnn_min(n, BLOCK_COLUMNS), GDNN_PANEL) * gdnn_min(k, BLOCK_DEPTH);
-    int64_t floats =
-        gdnn_min(m, BLOCK_ROWS) * GDNN_PANEL + packed_a_floats(m, k) + gdnn_min(b_floats, B_FLOATS);
-    return (size_t)floats * sizeof(float);
+    return (size_t)(c_floats(m) + a_floats(m, k) + gdnn_min(b_floats, B_FLOATS)) * sizeof(float);
 }
 
 /* The size of equal blocks, each at most `most` and a multiple of `unit`, that cover `count`. */
@@ -56,100 +60,148 @@ static void pack_transposed(gdnn_isa isa, const gdnn_matrix *b, gdnn_range depth
 }
 
 /* Returns a panel of B that tiles can read: where it lies, or a copy in `room`. */
-static gdnn_place panel_of_b(gdnn_isa isa, const gdnn_product *product, int64_t rows, gdnn_range depth,
-                             gdnn_range columns, float *room) {
-    const gdnn_matrix *b = &product->b;
-    const bool scaled = product->alpha != 0 && product->alpha != 1;
+static gdnn_place panel_of_b(const work *w, int64_t rows, gdnn_range depth, gdnn_range columns, float *room) {
+    const gdnn_matrix *b = &w->product->b;
+    const float alpha = w->product->alpha;
+    const bool scaled = alpha != 0 && alpha != 1;
     gdnn_place packed = {room, gdnn_round_up(gdnn_length(columns), GDNN_LINE)};
     if (b->transposed) {
-        pack_transposed(isa, b, depth, columns, packed);
+        pack_transposed(w->isa, b, depth, columns, packed);
     } else {
         gdnn_place place = gdnn_matrix_at(b, depth.first, columns.first);
         bool readable = b->rows_of_panels || gdnn_length(columns) == packed.stride;
-        bool reused_little = rows <= 16, compact = place.stride <= GDNN_PANEL;
+        bool reused_little = rows <= 16 && !w->sparse, compact = place.stride <= GDNN_PANEL;
         if (readable && !scaled && (compact || reused_little)) return place;
-        gdnn_tile_kernels(isa)->pack(gdnn_length(depth), gdnn_length(columns), place.data, place.stride,
-                                     room);
+        gdnn_tile_kernels(w->isa)->pack(gdnn_length(depth), gdnn_length(columns), place.data, place.stride, room);
     }
-    if (scaled)
-        gdnn_array_kernels(isa)->scale(gdnn_length(depth) * packed.stride, room, product->alpha, 0, room);
+    if (scaled) gdnn_array_kernels(w->isa)->scale(gdnn_length(depth) * packed.stride, room, alpha, 0, room);
     return packed;
 }
 
-/* Points the block at its rows of A, or at a copy in `room`. */
-static void find_a(gdnn_isa isa, const gdnn_matrix *a, gdnn_range rows, gdnn_range depth, float *room,
-                   gdnn_block *block) {
+/* Read in place, a transposed A takes a cache line for each step of depth. */
+static bool packs_a(const work *w, int64_t depth) {
+    const gdnn_matrix *a = &w->product->a;
+    if (!a->transposed) return false;
+    return w->sparse || (a->stride % 128 == 0 ? depth > 32 : depth > 256 && a->stride > GDNN_LINE);
+}
+
+/* Points the block at its rows of A, or at a copy. */
+static void find_a(const work *w, gdnn_range rows, gdnn_range depth, gdnn_block *block) {
+    const gdnn_matrix *a = &w->product->a;
     block->rows = gdnn_length(rows);
     block->depth = gdnn_length(depth);
     block->a_row_stride = a->transposed ? 1 : a->stride;
     block->a_depth_stride = a->transposed ? a->stride : 1;
     block->a = a->data + rows.first * block->a_row_stride + depth.first * block->a_depth_stride;
-    /* Read in place, a transposed A takes a cache line for each step of depth. */
-    bool crowds_l1 = a->stride % 128 == 0 ? block->depth > 32 : block->depth > 256 && a->stride > GDNN_LINE;
-    if (!a->transposed || !crowds_l1) return;
+    if (!packs_a(w, block->depth)) return;
     block->a_row_stride = A_STRIDE(block->depth);
     block->a_depth_stride = 1;
-    gdnn_array_kernels(isa)->transpose(block->depth, block->rows, block->a, a->stride, room,
-                                       block->a_row_stride);
-    block->a = room;
+    gdnn_array_kernels(w->isa)->transpose(block->depth, block->rows, block->a, a->stride, w->a_room, block->a_row_stride);
+    block->a = w->a_room;
 }
 
-/* Multiplies one panel of one block of rows, and finishes it if `depth` is the last of it. */
-static void run_panel(gdnn_isa isa, const gdnn_product *product, const gdnn_region *region, gdnn_range depth,
-                      float *c_room, gdnn_block *block) {
-    const bool first = depth.first == 0, last = depth.end == product->k;
+/* A gradient that is summed in one go, and then consumed, never has to leave the cache. */
+static bool is_consumed(const gdnn_product *product) {
+    return product->update && product->k <= BLOCK_DEPTH;
+}
+
+/* Points the block at a region of C within one panel. */
+static void find_c(const work *w, const gdnn_region *region, gdnn_range depth, float *room, gdnn_block *block) {
+    const gdnn_product *product = w->product;
     const gdnn_place c = gdnn_matrix_at(&product->c, region->rows.first, region->columns.first);
-    const gdnn_place start = first ? gdnn_region_start(isa, product, region) : c;
-    const int64_t offset = c.data - product->c.data;
-    const bool consumed = product->update && first && last;
-    block->columns = gdnn_length(region->columns);
+    const gdnn_place start = depth.first ? c : gdnn_region_start(w->isa, product, region);
+    const bool last = depth.end == product->k;
+    /* B's padding gives a consumed gradient's padding its zeros. */
+    block->columns = is_consumed(product) ? c.stride : gdnn_length(region->columns);
     block->start = start.data;
     block->start_stride = start.stride;
-    block->c = consumed ? c_room : c.data;
+    block->c = is_consumed(product) ? room : c.data;
     block->c_stride = c.stride;
-    block->relu = last && product->apply.activation.function == GDNN_FUNCTION_RELU &&
-                  product->apply.data == product->c.data;
-    block->gate =
-        last && product->gate.activation.function == GDNN_FUNCTION_RELU ? product->gate.data + offset : NULL;
-    if (consumed) block->columns = c.stride; /* B's padding gives the padding a gradient of zero */
-    gdnn_tile_kernels(isa)->multiply(block);
-    if (consumed)
-        gdnn_update_kernels(isa)->apply(product->update, offset, block->rows * c.stride, c_room);
-    else if (last && !block->relu && !block->gate)
-        gdnn_region_finish(isa, product, region);
+    block->relu = last && product->apply.activation.function == GDNN_FUNCTION_RELU && product->apply.data == product->c.data;
+    block->gate = last && product->gate.activation.function == GDNN_FUNCTION_RELU
+                      ? product->gate.data + (c.data - product->c.data) : NULL;
 }
 
-static void run_block(gdnn_isa isa, const workspace *room, const gdnn_product *product, gdnn_range rows,
-                      gdnn_range columns, gdnn_range depth) {
+static void finish(const work *w, const gdnn_region *region, const gdnn_block *block) {
+    const gdnn_product *product = w->product;
+    if (is_consumed(product)) {
+        int64_t offset = gdnn_matrix_at(&product->c, region->rows.first, region->columns.first).data - product->c.data;
+        gdnn_update_kernels(w->isa)->apply(product->update, offset, block->rows * block->c_stride, block->c);
+    } else if (!block->relu && !block->gate) {
+        gdnn_region_finish(w->isa, product, region);
+    }
+}
+
+/* How many panels to multiply at once by the sparse kernel, when `columns` remain; or 0 for one by tiles. */
+static int64_t sparse_panels(const work *w, int64_t columns) {
+    const int64_t whole = columns / GDNN_PANEL, least = gdnn_sparse_kernels(w->isa)->least_panels;
+    if (!w->sparse || whole < least) return 0;
+    return whole < 2 * least ? whole : least;
+}
+
+static int64_t block_height(const work *w, int64_t rows, int64_t depth) {
+    const gdnn_product *product = w->product;
+    if (w->sparse) return even_block(rows, GDNN_SPARSE_ROWS, GDNN_LINE);
+    /* When all of A stays in L2 and no epilogue waits, each panel of B can have L1 to itself. */
+    const bool epilogue = product->update || product->apply.activation.function > GDNN_FUNCTION_RELU ||
+                          product->gate.activation.function > GDNN_FUNCTION_RELU;
+    if (!epilogue && !packs_a(w, depth) && rows * gdnn_max(depth, GDNN_PANEL) <= B_FLOATS) return rows;
+    return even_block(rows, DENSE_ROWS, packs_a(w, depth) ? DENSE_ROWS : 6);
+}
+
+static void run_block(const work *w, gdnn_range rows, gdnn_range columns, gdnn_range depth) {
     gdnn_place panels[BLOCK_COLUMNS / GDNN_PANEL];
-    const int64_t height = even_block(gdnn_length(rows), BLOCK_ROWS, 6);
+    const int64_t height = block_height(w, gdnn_length(rows), gdnn_length(depth));
     for (int64_t i = rows.first; i < rows.end; i += height) {
-        gdnn_region region = {.rows = {i, gdnn_min(i + height, rows.end)}};
-        gdnn_block block;
-        find_a(isa, &product->a, region.rows, depth, room->a, &block);
-        for (int64_t j = columns.first, p = 0; j < columns.end; j += GDNN_PANEL, p++) {
-            region.columns = (gdnn_range){j, gdnn_min(j + GDNN_PANEL, columns.end)};
-            float *b_room = room->b + (height < gdnn_length(rows) ? p * GDNN_PANEL * block.depth : 0);
-            if (i == rows.first)
-                panels[p] = panel_of_b(isa, product, gdnn_length(rows), depth, region.columns, b_room);
-            block.b = panels[p].data;
-            block.b_stride = panels[p].stride;
-            run_panel(isa, product, &region, depth, room->c, &block);
+        gdnn_region regions[GDNN_SPARSE_PANELS];
+        gdnn_block blocks[GDNN_SPARSE_PANELS];
+        const gdnn_range own_rows = {i, gdnn_min(i + height, rows.end)};
+        find_a(w, own_rows, depth, &blocks[0]);
+        for (int64_t j = columns.first, p = 0; j < columns.end;) {
+            const int64_t sparse = sparse_panels(w, columns.end - j), count = gdnn_max(1, sparse);
+            for (int64_t s = 0; s < count; s++, p++, j += GDNN_PANEL) {
+                regions[s] = (gdnn_region){own_rows, {j, gdnn_min(j + GDNN_PANEL, columns.end)}};
+                if (s) blocks[s] = blocks[0];
+                float *b_room = w->b_room + (height < gdnn_length(rows) ? p : s) * GDNN_PANEL * gdnn_length(depth);
+                if (i == rows.first) panels[p] = panel_of_b(w, gdnn_length(rows), depth, regions[s].columns, b_room);
+                blocks[s].b = panels[p].data;
+                blocks[s].b_stride = panels[p].stride;
+                find_c(w, &regions[s], depth, w->c_room + s * GDNN_PANEL * blocks[0].rows, &blocks[s]);
+            }
+            if (sparse)
+                gdnn_sparse_kernels(w->isa)->multiply(blocks, sparse);
+            else
+                gdnn_tile_kernels(w->isa)->multiply(blocks);
+            for (int64_t s = 0; s < count && depth.end == w->product->k; s++)
+                finish(w, &regions[s], &blocks[s]);
         }
     }
 }
 
-void gdnn_multiply_blocked(gdnn_isa isa, void *scratch, const gdnn_product *product,
-                           const gdnn_region *region) {
-    workspace room = {.c = scratch};
-    room.a = room.c + gdnn_min(product->m, BLOCK_ROWS) * GDNN_PANEL;
-    room.b = room.a + packed_a_floats(product->m, product->k);
-    const int64_t depth = even_block(product->k, BLOCK_DEPTH, GDNN_PANEL);
-    const int64_t widest = gdnn_min(BLOCK_COLUMNS, B_FLOATS / GDNN_PANEL / depth * GDNN_PANEL);
-    const int64_t width = even_block(gdnn_length(region->columns), widest, GDNN_PANEL);
+/* Skipping zeros changes no bits, so each thread may decide for itself, from a sample. */
+static bool suits_sparse(gdnn_isa isa, const gdnn_product *product, const gdnn_region *region) {
+    const struct gdnn_sparse_kernels *kernels = gdnn_sparse_kernels(isa);
+    if (!product->may_skip_zeros || product->k < 32 || gdnn_length(region->columns) < kernels->least_panels * GDNN_PANEL)
+        return false;
+    const gdnn_matrix *a = &product->a;
+    const int64_t rows = gdnn_length(region->rows);
+    float density = a->transposed ? kernels->density(product->k, rows, a->data + region->rows.first, a->stride)
+                                  : kernels->density(rows, product->k, a->data + region->rows.first * a->stride, a->stride);
+    return density < kernels->break_even;
+}
+
+void gdnn_multiply_blocked(gdnn_isa isa, void *scratch, const gdnn_product *product, const gdnn_region *region) {
+    work w = {isa, product, suits_sparse(isa, product, region), .c_room = scratch};
+    w.a_room = w.c_room + c_floats(product->m);
+    w.b_room = w.a_room + a_floats(product->m, product->k);
+    const int64_t depth = even_block(product->k, BLOCK_DEPTH, GDNN_PANEL), columns = gdnn_length(region->columns);
+    int64_t width = columns;
+    if (columns > BLOCK_COLUMNS || gdnn_round_up(columns, GDNN_PANEL) * depth > B_FLOATS) {
+        const int64_t unit = w.sparse ? 2 * GDNN_PANEL : GDNN_PANEL;
+        width = even_block(columns, gdnn_min(BLOCK_COLUMNS, B_FLOATS / unit / depth * unit), unit);
+    }
     for (int64_t j = region->columns.first; j < region->columns.end; j += width)
         for (int64_t k = 0; k < product->k; k += depth)
-            run_block(isa, &room, product, region->rows,
-                      (gdnn_range){j, gdnn_min(j + width, region->columns.end)},
+            run_block(&w, region->rows, (gdnn_range){j, gdnn_min(j + width, region->columns.end)},
                       (gdnn_range){k, gdnn_min(k + depth, product->k)});
 }

@@ -90,7 +90,8 @@ static int32_t column_bands(const gdnn_product *product, int32_t parts) {
         if (parts % bands) continue;
         int64_t rows = gdnn_divide_up(product->m, parts / bands);
         int64_t columns = gdnn_length(gdnn_share(product->n, GDNN_PANEL, 0, bands));
-        double time = (double)(rows + 8) * (double)(columns + 8);
+        /* A thread keeps the panels of a weight gradient that it multiplies by in the forward product. */
+        double time = (double)(rows + (product->c.rows_of_panels ? product->m / 4 : 8)) * (double)(columns + 8);
         if (bands == 1 || time < least) {
             best = bands;
             least = time;
@@ -120,6 +121,10 @@ void gdnn_gemm(gdnn_context *ctx, const gdnn_product *product) {
     if (ctx->backend == GDNN_BACKEND_CBLAS && gdnn_multiply_by_cblas(ctx->isa, product)) return;
     int64_t time = gdnn_gemm_time(product->m, product->n, product->k);
     if (product->update) time += gdnn_pass_time(product->m * product->n, 4);
+    if (time < GDNN_WORTH_SHARING) {
+        gdnn_gemm_alone(ctx->isa, ctx->scratch, product);
+        return;
+    }
     int64_t most_parts = gdnn_divide_up(product->m, 4) * gdnn_divide_up(product->n, GDNN_PANEL);
     gdnn_run_parts(ctx, time, most_parts, multiply_share, &(job){ctx, product});
 }

@@ -59,23 +59,35 @@ INLINE void accumulate(int rows, int vectors, tile_sums sums, const gdnn_block *
     } while (--left);
 }
 
+INLINE void store(int rows, int vectors, tile_sums sums, float *c, int64_t stride, int64_t last) {
+    UNROLL
+    for (int r = 0; r < rows; r++, c += stride) {
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            vec_store_up_to(c + v * LANES, v == vectors - 1 ? last : LANES, sums[r][v]);
+    }
+}
+
 INLINE void finish(int rows, int vectors, tile_sums sums, const gdnn_block *block, int64_t i, int64_t j,
                    int64_t last) {
-    const int64_t stride = block->c_stride;
-    const bool relu = block->relu;
-    const float *gate = block->gate;
-    float *c = block->c;
-    UNROLL
-    for (int r = 0; r < rows; r++) {
-        int64_t at = (i + r) * stride + j;
+    const int64_t stride = block->c_stride, at = i * stride + j;
+    if (block->relu) {
         UNROLL
-        for (int v = 0; v < vectors; v++) {
-            vec sum = sums[r][v];
-            if (relu) sum = vec_relu(sum);
-            if (gate) sum = vec_relu_gradient(load_vector(gate + at, v, vectors, last), sum);
-            vec_store_up_to(c + at + v * LANES, v == vectors - 1 ? last : LANES, sum);
+        for (int s = 0; s < rows * vectors; s++)
+            sums[s / vectors][s % vectors] = vec_relu(sums[s / vectors][s % vectors]);
+    } else if (block->gate) {
+        const float *gate = block->gate + at;
+        UNROLL
+        for (int r = 0; r < rows; r++, gate += stride) {
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                sums[r][v] = vec_relu_gradient(load_vector(gate, v, vectors, last), sums[r][v]);
         }
     }
+    if (last >= LANES)
+        store(rows, vectors, sums, block->c + at, stride, LANES);
+    else
+        store(rows, vectors, sums, block->c + at, stride, last);
 }
 
 /* Runs `count` tiles down the block, from row i and column j. */

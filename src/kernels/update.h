@@ -7,6 +7,7 @@ typedef enum gdnn_rule {
     GDNN_RULE_DESCENT,
     GDNN_RULE_MOMENTUM,
     GDNN_RULE_NESTEROV,
+    GDNN_RULE_LION,
     GDNN_RULE_RMSPROP, /* and AdaGrad, which keeps all of its mean square and adds all of the new one */
     GDNN_RULE_RMSPROP_MOMENTUM,
     GDNN_RULE_ADADELTA,
@@ -31,6 +32,7 @@ typedef struct gdnn_update {
     float penalty; /* weight decay that joins the gradient */
     float shrink;  /* what decoupled weight decay leaves of a weight */
     gdnn_average mean, square;
+    gdnn_average blend; /* Lion's, of the mean and the gradient */
     float root_scale; /* Adam's correction of the root mean square */
     float epsilon;
     float *weights, *state[GDNN_MAX_STATES];

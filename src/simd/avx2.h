@@ -7,7 +7,7 @@
 #define LANES 8
 #define REGISTERS 16
 
-typedef __m256 vec;
+typedef float vec __attribute__((vector_size(32)));
 
 INLINE vec vec_splat(float x) {
     return _mm256_set1_ps(x);

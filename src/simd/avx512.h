@@ -7,7 +7,7 @@
 #define LANES 16
 #define REGISTERS 32
 
-typedef __m512 vec;
+typedef float vec __attribute__((vector_size(64)));
 
 INLINE vec vec_splat(float x) {
     return _mm512_set1_ps(x);

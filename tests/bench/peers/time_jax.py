@@ -57,7 +57,7 @@ def time_step(work: Workload) -> float:
     optimizer = OPTIMIZERS[work.optimizer]
 
     def cost(params, x, y):
-        for (w, b), (*_, pool) in zip(params[0], convolutions):
+        for (w, b), (*_, pool) in zip(params[0], convolutions, strict=True):
             x = activation(
                 jax.lax.conv_general_dilated(
                     x, w, (1, 1), "VALID", dimension_numbers=("NHWC", "HWIO", "NHWC")
@@ -83,7 +83,7 @@ def time_step(work: Workload) -> float:
 
     state = jax.device_put((params, optimizer.init(params)))
     pool = jax.device_put((inputs, targets))
-    batches = itertools.cycle(jax.device_put(list(zip(inputs, targets))))
+    batches = itertools.cycle(jax.device_put(list(zip(inputs, targets, strict=True))))
     one = jax.jit(step, donate_argnums=0)
     scanned = jax.jit(lambda state, pool: jax.lax.scan(step, state, pool), donate_argnums=0)
 

@@ -94,7 +94,7 @@ def time_step(work: Workload, mode: str) -> float:
     net, inputs, targets = build(work)
     optimizer = OPTIMIZERS[work.optimizer](net.parameters())
     loss = nn.functional.cross_entropy if work.loss == "ce" else nn.functional.mse_loss
-    batches = itertools.cycle(list(zip(inputs, targets)))
+    batches = itertools.cycle(list(zip(inputs, targets, strict=True)))
 
     def cost(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
         if mode != "bf16":

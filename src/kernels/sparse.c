@@ -1,0 +1,105 @@
+/* One row of C at a time is summed in registers, over a slab of B that stays in L1 while the rows go by. */
+#include "kernels/sparse.h"
+
+#include "kernels/functions.h"
+
+#define STRIP (LANES == 4 && REGISTERS < 32 ? 8 : GDNN_PANEL / LANES) /* vectors of a panel in registers */
+#define LEAST_PANELS (LANES == 16 ? 2 : 1)
+
+static float density(int64_t rows, int64_t columns, const float *a, int64_t stride) {
+    const int64_t run = gdnn_min(columns, 16), samples = gdnn_min(64, 2 + rows * columns / 256);
+    int64_t found = 0;
+    for (uint32_t s = 1; s <= samples; s++) { /* irrational steps, which no pattern in the data lines up with */
+        const int64_t row = (s * 49471U & 0xFFFF) * rows >> 16, column = (s * 37345U & 0xFFFF) * (columns - run + 1) >> 16;
+        for (int64_t j = 0; j < run; j += LANES)
+            found += __builtin_popcount(vec_nonzero_lanes(vec_load_up_to(a + row * stride + column + j, run - j)));
+    }
+    return (float)found / (float)(samples * run);
+}
+
+INLINE uint64_t nonzero_bits(const float *a, int64_t count) {
+    uint64_t bits = 0;
+    UNROLL
+    for (int k = 0; k < 64; k += LANES)
+        bits |= (uint64_t)vec_nonzero_lanes(vec_load_up_to(a + k, count - k)) << k;
+    return bits;
+}
+
+typedef vec row_sums[GDNN_SPARSE_PANELS][STRIP];
+
+INLINE void add_terms(int panels, row_sums sums, const float *a, uint64_t bits, const float *const *b) {
+    for (; bits; bits &= bits - 1) {
+        const uint64_t k = (uint64_t)__builtin_ctzll(bits);
+        const vec element = vec_splat(a[k]);
+        UNROLL
+        for (int s = 0; s < panels * STRIP; s++)
+            sums[s / STRIP][s % STRIP] = vec_fma(element, vec_load(b[s / STRIP] + k * GDNN_PANEL + s % STRIP * LANES), sums[s / STRIP][s % STRIP]);
+    }
+}
+
+/* Adds the terms from depth `first` on that `bits` marks, for the strip of each panel from column j. */
+INLINE void run_slab(int panels, const gdnn_block *blocks, int64_t first, bool last, int64_t j, const uint64_t *bits) {
+    const float *b[GDNN_SPARSE_PANELS], *start[GDNN_SPARSE_PANELS], *gate[GDNN_SPARSE_PANELS];
+    float *c[GDNN_SPARSE_PANELS];
+    static const float zeros[GDNN_PANEL];
+    const int64_t rows = blocks->rows, c_stride = blocks->c_stride, a_stride = blocks->a_row_stride;
+    const int64_t start_stride = first ? c_stride : blocks->start ? blocks->start_stride : 0;
+    const bool relu = last && blocks->relu, gated = last && blocks->gate, must_write = !first || relu || gated;
+    UNROLL
+    for (int p = 0; p < panels; p++) {
+        b[p] = blocks[p].b + first * GDNN_PANEL + j;
+        c[p] = blocks[p].c + j;
+        start[p] = first ? c[p] : blocks->start ? blocks[p].start + j : zeros;
+        gate[p] = gated ? blocks[p].gate + j : NULL;
+    }
+    const float *a = blocks->a + first;
+    for (int64_t i = 0; i < rows; i++, a += a_stride) {
+#ifndef NOPF
+        if (!last) {
+            UNROLL
+            for (int s = 0; s < 2 * panels; s++)
+                __builtin_prefetch(b[s / 2] + (panels == 3 ? 32 : 64) * GDNN_PANEL + (2 * i + s % 2) * GDNN_LINE, 0, 2);
+        }
+#endif
+        if (!bits[i] && !must_write) continue;
+        row_sums sums;
+        UNROLL
+        for (int s = 0; s < panels * STRIP; s++)
+            sums[s / STRIP][s % STRIP] = vec_load(start[s / STRIP] + i * start_stride + s % STRIP * LANES);
+        add_terms(panels, sums, a, bits[i], b);
+        UNROLL
+        for (int s = 0; s < panels * STRIP; s++) {
+            const int64_t at = i * c_stride + s % STRIP * LANES;
+            vec sum = sums[s / STRIP][s % STRIP];
+            if (relu) sum = vec_relu(sum);
+            if (gated) sum = vec_relu_gradient(vec_load(gate[s / STRIP] + at), sum);
+            vec_store(c[s / STRIP] + at, sum);
+        }
+    }
+}
+
+INLINE void run_panels(int panels, const gdnn_block *blocks) {
+    const int64_t slab = panels == 3 ? 48 : 64; /* 36 KiB or less */
+    for (int64_t first = 0; first < blocks->depth; first += slab) {
+        const int64_t depth = gdnn_min(slab, blocks->depth - first);
+        uint64_t bits[GDNN_SPARSE_ROWS];
+        for (int64_t i = 0; i < blocks->rows; i++) {
+            const float *a = blocks->a + i * blocks->a_row_stride + first;
+            bits[i] = depth == slab ? nonzero_bits(a, slab) : nonzero_bits(a, depth);
+        }
+        for (int64_t j = 0; j < GDNN_PANEL; j += STRIP * LANES)
+            run_slab(panels, blocks, first, first + depth == blocks->depth, j, bits);
+    }
+}
+
+static void multiply(const gdnn_block *blocks, int64_t count) {
+    if (count == LEAST_PANELS)
+        run_panels(LEAST_PANELS, blocks);
+    else
+        run_panels(2 * LEAST_PANELS - 1, blocks);
+}
+
+#ifndef BE
+#define BE 0.6F
+#endif
+const struct gdnn_sparse_kernels FOR_THIS_ISA(gdnn_sparse_kernels) = {LEAST_PANELS, BE, density, multiply};
