@@ -325,6 +325,138 @@ gdnn_layer *gdnn_layer_retain(gdnn_layer *layer);
 void gdnn_layer_free(gdnn_layer *layer);
 
 /** @} */
+/** @defgroup convolution Convolution and pooling
+ * These take (batch, channels, length) or (batch, channels, height, width). In a pair of options the first is
+ * for the length or height, and the second for the width.
+ * @{ */
+
+/** Options of the convolutions. */
+typedef struct gdnn_conv_options {
+    uint64_t struct_size;      /**< `sizeof(gdnn_conv_options)` */
+    int64_t stride[2];         /**< 0 for 1. */
+    int64_t padding[2];        /**< Zeros on each side. */
+    int64_t dilation[2];       /**< 0 for 1. */
+    int64_t output_padding[2]; /**< Transposed convolutions only: more output at the far side. */
+    int64_t groups;            /**< 0 for 1. As many as there are input channels is depthwise. */
+    int64_t no_bias;           /**< 1 leaves the bias out. */
+} gdnn_conv_options;
+
+/** `weight` is (outputs, inputs / groups, size). */
+gdnn_layer *gdnn_conv1d(gdnn_context *ctx, int64_t inputs, int64_t outputs, int64_t size,
+                        const gdnn_conv_options *options);
+
+/** `weight` is (outputs, inputs / groups, height, width). */
+gdnn_layer *gdnn_conv2d(gdnn_context *ctx, int64_t inputs, int64_t outputs, int64_t height, int64_t width,
+                        const gdnn_conv_options *options);
+
+/** `weight` is (inputs, outputs / groups, size). */
+gdnn_layer *gdnn_conv_transpose1d(gdnn_context *ctx, int64_t inputs, int64_t outputs, int64_t size,
+                                  const gdnn_conv_options *options);
+
+/** `weight` is (inputs, outputs / groups, height, width). */
+gdnn_layer *gdnn_conv_transpose2d(gdnn_context *ctx, int64_t inputs, int64_t outputs, int64_t height,
+                                  int64_t width, const gdnn_conv_options *options);
+
+/** Options of pooling over windows. */
+typedef struct gdnn_pool_options {
+    uint64_t struct_size; /**< `sizeof(gdnn_pool_options)` */
+    int64_t stride[2];    /**< 0 for the window's size. */
+    int64_t padding[2];   /**< On each side, up to half the window. An average counts it as zeros. */
+} gdnn_pool_options;
+
+/** The largest of each window. */
+gdnn_layer *gdnn_max_pool1d(gdnn_context *ctx, int64_t size, const gdnn_pool_options *options);
+
+/** The largest of each window. */
+gdnn_layer *gdnn_max_pool2d(gdnn_context *ctx, int64_t height, int64_t width,
+                            const gdnn_pool_options *options);
+
+/** The mean of each window. */
+gdnn_layer *gdnn_avg_pool1d(gdnn_context *ctx, int64_t size, const gdnn_pool_options *options);
+
+/** The mean of each window. */
+gdnn_layer *gdnn_avg_pool2d(gdnn_context *ctx, int64_t height, int64_t width,
+                            const gdnn_pool_options *options);
+
+/** Averages any length to this one. A length of 1 is global pooling. */
+gdnn_layer *gdnn_adaptive_avg_pool1d(gdnn_context *ctx, int64_t length);
+
+/** Averages any image to this size. A size of 1 x 1 is global pooling. */
+gdnn_layer *gdnn_adaptive_avg_pool2d(gdnn_context *ctx, int64_t height, int64_t width);
+
+/** Repeats each position `factor` times along each axis after the channels. */
+gdnn_layer *gdnn_upsample(gdnn_context *ctx, int64_t factor);
+
+/** Normalises each example of (batch, channels, ...) over each of `groups` runs of channels. Key:
+ * ::GDNN_EPSILON (1e-5). */
+gdnn_layer *gdnn_group_norm(gdnn_context *ctx, int64_t groups, int64_t channels,
+                            const gdnn_norm_options *options);
+
+/** @} */
+/** @defgroup sequences Sequences
+ * These take (batch, time, features). Lengths and masks are indices, and so must be inputs of the net.
+ * @{ */
+
+/** Options of the recurrent layers. */
+typedef struct gdnn_recurrent_options {
+    uint64_t struct_size;  /**< `sizeof(gdnn_recurrent_options)` */
+    int64_t layers;        /**< Stacked layers; 0 for 1. ::GDNN_DROPOUT_RATE applies between them. */
+    int64_t bidirectional; /**< 1 also runs backwards in time, and doubles the output's features. */
+    int64_t takes_lengths; /**< 1 adds a second input, (batch). Past its length, a sequence gives zeros. */
+    int64_t no_bias;       /**< 1 leaves the biases out. */
+    int64_t relu;          /**< gdnn_rnn() only: 1 uses ReLU in place of tanh. */
+} gdnn_recurrent_options;
+
+/** An Elman network. It gives the last layer's `hidden` features at each step, and has the state "h". */
+gdnn_layer *gdnn_rnn(gdnn_context *ctx, int64_t inputs, int64_t hidden,
+                     const gdnn_recurrent_options *options);
+
+/** Long short-term memory, with the states "h" and "c". */
+gdnn_layer *gdnn_lstm(gdnn_context *ctx, int64_t inputs, int64_t hidden,
+                      const gdnn_recurrent_options *options);
+
+/** Gated recurrent units, with the state "h". */
+gdnn_layer *gdnn_gru(gdnn_context *ctx, int64_t inputs, int64_t hidden,
+                     const gdnn_recurrent_options *options);
+
+/** Takes (batch, features) from the last step or, given lengths as a second input, from each sequence's own.
+ */
+gdnn_layer *gdnn_last_step(gdnn_context *ctx);
+
+/** Options of gdnn_attention(). */
+typedef struct gdnn_attention_options {
+    uint64_t struct_size; /**< `sizeof(gdnn_attention_options)` */
+    int64_t causal;       /**< 1 lets each position see only itself and those before. */
+    int64_t cross;        /**< 1 takes keys and values from a second input, which may have another length. */
+    int64_t takes_mask;   /**< 1 adds a last input, (batch, keys), that is 1 for padding and otherwise 0. */
+    int64_t no_bias;      /**< 1 leaves the biases out. */
+} gdnn_attention_options;
+
+/** Multi-head attention with its projections, as `torch.nn.MultiheadAttention`. A position that may see no
+ * key attends to zeros. */
+gdnn_layer *gdnn_attention(gdnn_context *ctx, int64_t width, int64_t heads,
+                           const gdnn_attention_options *options);
+
+/** Adds row `t` of `weight`, (longest, width), to step `t`. */
+gdnn_layer *gdnn_learned_positions(gdnn_context *ctx, int64_t longest, int64_t width);
+
+/** Adds `sin(t / 10000^(i / width))` to each even feature `i` of step `t`, and its cosine to the next. */
+gdnn_layer *gdnn_sinusoidal_positions(gdnn_context *ctx);
+
+/** With `carry` 1, each call on the net starts from the state that the last one ended in, and backward stops
+ * there. With 0, the default, each starts from zeros, or from a state written just before it. */
+gdnn_status gdnn_carry_state(gdnn_net *net, int32_t carry);
+
+/** Makes the next call start from zeros, on a batch of any size. */
+gdnn_status gdnn_reset_state(gdnn_net *net);
+
+/** Copies a state, such as "0.h", as the latest call left it: (layers x directions, batch, hidden). */
+gdnn_status gdnn_read_state(gdnn_net *net, const char *name, gdnn_tensor *values);
+
+/** Sets a state for the next call, whose batch must be of that size. */
+gdnn_status gdnn_write_state(gdnn_net *net, const char *name, const gdnn_tensor *values);
+
+/** @} */
 /** @defgroup containers Containers
  * A container takes over the reference to a layer that it is given, even when the call fails; keep one with
  * gdnn_layer_retain(). It refuses cycles and layers from another context, and is sealed once a net or an

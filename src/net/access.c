@@ -35,10 +35,12 @@ static void copy_in(gdnn_isa isa, gdnn_parameter *parameter, side which, const g
         gdnn_parameter_put(isa, parameter, stored, first, count,
                            gdnn_view_floats(from, at + first, count, chunk));
     }
-    if (which == VALUES)
+    if (which == VALUES) {
         gdnn_parameter_changed(parameter);
-    else
+    } else {
         parameter->pending = true;
+        parameter->touched_count = -1;
+    }
 }
 
 static gdnn_status find(gdnn_layer *layer, const char *name, side which, gdnn_parameter **parameter) {

@@ -157,6 +157,7 @@ void gdnn_layer_free(gdnn_layer *layer) {
         for (int32_t i = 0; i < layer->parameter_count; i++) {
             gdnn_deallocate(ctx, layer->parameters[i].values);
             gdnn_deallocate(ctx, layer->parameters[i].gradient);
+            gdnn_deallocate(ctx, layer->parameters[i].touched);
         }
         if (layer->kind->release) layer->kind->release(layer);
         gdnn_catalog_free(ctx, layer->catalog);

@@ -60,6 +60,8 @@ typedef struct gdnn_layer_kind {
      * the layer's traits. */
     gdnn_status (*declare)(gdnn_layer *layer);
 
+    const char *state_names[2]; /* of what a recurrent leaf carries from call to call */
+
     /* Leaves. Sets the output's shape and the memory needed. Without it, the output is shaped like input 0.
      */
     gdnn_status (*shape)(gdnn_context *ctx, gdnn_op *op);

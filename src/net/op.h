@@ -8,8 +8,9 @@
 typedef struct gdnn_port {
     gdnn_shape shape;
     int64_t count;
-    float *data;     /* int32_t for an input that takes indices */
-    float *gradient; /* an output's is read; an input's is overwritten, or is NULL if it is not wanted */
+    bool channels_last; /* (batch, channels, ...) lies as (batch, ..., channels) */
+    float *data;        /* int32_t for an input that takes indices */
+    float *gradient;    /* an output's is read; an input's is overwritten, or is NULL if it is not wanted */
     int64_t
         index_limit; /* set by the shape rule for an input that takes indices: each is checked to be below */
 } gdnn_port;
@@ -28,6 +29,8 @@ typedef struct gdnn_op {
     size_t work_bytes;    /* within one forward or backward: gdnn_pass.work */
     size_t scratch_bytes; /* for each thread: gdnn_scratch() */
     void *saved;          /* NULL when predicting */
+
+    struct gdnn_state *state; /* that the net carries for a layer with `state_names` */
 
     /* For a layer that takes epilogues: a neighbour's activation, on the output and on input 0's gradient. */
     gdnn_epilogue apply, gate;

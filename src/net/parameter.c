@@ -35,6 +35,17 @@ gdnn_status gdnn_parameter_array(gdnn_context *ctx, const gdnn_context *owner,
     return GDNN_OK;
 }
 
+gdnn_status gdnn_parameter_allocate_gradient(gdnn_context *ctx, gdnn_parameter *parameter) {
+    if (parameter->is_table && !parameter->touched) {
+        const size_t rows = (size_t)parameter->shape.size[0],
+                     bytes = gdnn_bytes((int64_t)rows, sizeof(int32_t) + sizeof(bool));
+        parameter->touched = gdnn_allocate(parameter->owner, bytes);
+        if (!parameter->touched) return gdnn_out_of_memory(ctx, parameter->name, bytes);
+        parameter->is_touched = memset(parameter->touched + rows, 0, rows * sizeof(bool));
+    }
+    return gdnn_parameter_array(ctx, parameter->owner, parameter, &parameter->gradient);
+}
+
 void gdnn_parameter_generate(gdnn_parameter *parameter,
                              float (*element)(const void *source, int64_t position), const void *source) {
     gdnn_parameter_changed(parameter);

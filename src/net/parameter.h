@@ -15,6 +15,7 @@ typedef struct gdnn_parameter {
     gdnn_shape shape; /* the public one */
     gdnn_layout layout;
     bool is_buffer;
+    bool is_table;                       /* rows are looked up, so a gradient touches few of them */
     bool is_counter;                     /* a buffer that files hold as I64 */
     float initial_value, initial_spread; /* it starts uniform in value +- spread, */
     bool normal;                         /* or normal with that deviation, */
@@ -32,6 +33,11 @@ typedef struct gdnn_parameter {
      * forward part of a step. */
     float *gradient;
     bool pending, remembered;
+
+    /* A table's gradient is zero outside the rows listed, unless `touched_count` is -1. */
+    int32_t *touched;
+    int64_t touched_count;
+    bool *is_touched;
 } gdnn_parameter;
 
 /* Works out `count` and `stored` from the declaration. */
@@ -52,9 +58,20 @@ void gdnn_parameter_get(gdnn_isa isa, const gdnn_parameter *parameter, const flo
 void gdnn_parameter_put(gdnn_isa isa, const gdnn_parameter *parameter, float *stored, int64_t first,
                         int64_t count, const float *from);
 
+gdnn_status gdnn_parameter_allocate_gradient(gdnn_context *ctx, gdnn_parameter *parameter);
+
 static inline gdnn_status gdnn_parameter_need_gradient(gdnn_context *ctx, gdnn_parameter *parameter) {
-    return parameter->gradient ? GDNN_OK
-                               : gdnn_parameter_array(ctx, parameter->owner, parameter, &parameter->gradient);
+    return parameter->gradient ? GDNN_OK : gdnn_parameter_allocate_gradient(ctx, parameter);
+}
+
+/* Whether a gradient is known to be zero but for its touched rows. */
+static inline bool gdnn_has_few_rows(const gdnn_parameter *parameter) {
+    return parameter->is_table && parameter->touched_count >= 0;
+}
+
+static inline gdnn_range gdnn_touched_row(const gdnn_parameter *table, int64_t i) {
+    const int64_t width = table->shape.size[1], first = table->touched[i] * width;
+    return (gdnn_range){first, first + width};
 }
 
 /* Consumes or discards the gradient, and lets a buffer's values stand. */

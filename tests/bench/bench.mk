@@ -2,7 +2,8 @@ $(BUILD)/objects/tests/bench/%.o: tests/bench/%.c $(BUILD)/options
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
 
-$(BUILD)/bench: $(addprefix $(BUILD)/objects/tests/bench/,bench.o workloads.o timing.o) $(STATIC)
+BENCH_PARTS := bench timing workloads convolutional recurrent transformer
+$(BUILD)/bench: $(BENCH_PARTS:%=$(BUILD)/objects/tests/bench/%.o) $(STATIC)
 	$(LINK_PROGRAM)
 
 PEERS := tests/bench/peers

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define POOL 16
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 static const struct {
@@ -20,7 +19,7 @@ static const struct {
 static const struct {
     const char *name;
     gdnn_layer *(*create)(gdnn_context *);
-} activations[] = {{"relu", gdnn_relu}, {"tanh", gdnn_tanh}, {"sigmoid", gdnn_sigmoid}};
+} activations[] = {{"relu", gdnn_relu}, {"tanh", gdnn_tanh}, {"sigmoid", gdnn_sigmoid}, {"gelu", gdnn_gelu}};
 
 static const struct {
     const char *name;
@@ -38,7 +37,7 @@ static double uniform(void) {
     return ((double)(state >> 11) + 0.5) * 0x1p-53;
 }
 
-static gdnn_tensor *normal_pool(gdnn_context *ctx, int32_t rank, const int64_t *shape) {
+gdnn_tensor *normal_pool(gdnn_context *ctx, int32_t rank, const int64_t *shape) {
     gdnn_tensor *tensor = gdnn_tensor_create(ctx, GDNN_F32, rank, shape);
     float *data = gdnn_tensor_data(tensor);
     for (int64_t i = 0; i < gdnn_tensor_count(tensor); i++) {
@@ -48,8 +47,8 @@ static gdnn_tensor *normal_pool(gdnn_context *ctx, int32_t rank, const int64_t *
     return tensor;
 }
 
-static gdnn_tensor *label_pool(gdnn_context *ctx, int64_t batch, int64_t classes) {
-    gdnn_tensor *tensor = gdnn_tensor_create(ctx, GDNN_I32, 2, (int64_t[]){POOL, batch});
+gdnn_tensor *index_pool(gdnn_context *ctx, int64_t classes, int32_t rank, const int64_t *shape) {
+    gdnn_tensor *tensor = gdnn_tensor_create(ctx, GDNN_I32, rank, shape);
     int32_t *data = gdnn_tensor_data(tensor);
     for (int64_t i = 0; i < gdnn_tensor_count(tensor); i++)
         data[i] = (int32_t)(uniform() * (double)classes);
@@ -91,7 +90,7 @@ static const char *add_dense_layers(gdnn_context *ctx, gdnn_layer *model, const 
     return *rest ? "widths are numbers joined by -" : NULL;
 }
 
-static const char *add_optimizer(gdnn_context *ctx, const char *name, workload *work) {
+const char *add_optimizer(gdnn_context *ctx, const char *name, workload *work) {
     for (size_t i = 0; i < COUNT(optimizers); i++) {
         if (strcmp(optimizers[i].name, name) != 0) continue;
         work->optimizer = optimizers[i].create(ctx, work->model, optimizers[i].rate);
@@ -120,7 +119,7 @@ static const char *create_mlp(gdnn_context *ctx, const char *spec, bool real, wo
         work->targets = mnist_pool(ctx, folder, batch, false);
     } else {
         work->inputs = normal_pool(ctx, 3, (int64_t[]){POOL, batch, strtoll(widths, NULL, 10)});
-        work->targets = classify ? label_pool(ctx, batch, outputs)
+        work->targets = classify ? index_pool(ctx, outputs, 2, (int64_t[]){POOL, batch})
                                  : normal_pool(ctx, 3, (int64_t[]){POOL, batch, outputs});
     }
     return add_optimizer(ctx, optimizer, work);
@@ -131,8 +130,11 @@ const char *workload_create(gdnn_context *ctx, const char *text, workload *work)
     const char *spec = text;
     for (size_t i = 0; i < COUNT(named); i++)
         if (!strcmp(named[i].name, text)) spec = named[i].spec;
-    const char *problem = create_mlp(ctx, spec, !strcmp(text, "digits"), work);
-    return problem || (work->inputs && work->targets) ? problem : gdnn_error_message(ctx);
+    const char *problem = NULL;
+    if (!create_convolutional(ctx, text, work) && !create_recurrent(ctx, text, work) &&
+        !create_transformer(ctx, text, work))
+        problem = create_mlp(ctx, spec, !strcmp(text, "digits"), work);
+    return problem || (work->inputs && work->targets && work->optimizer) ? problem : gdnn_error_message(ctx);
 }
 
 void workload_free(workload *work) {
