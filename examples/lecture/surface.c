@@ -202,7 +202,7 @@ static bool draw(const lesson *l) {
 
 int main(int argc, char **argv) {
     static lesson l = {"surface.svg", -2, -2,
-                       .map = {REACH, {0.001, 0.005, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5}}};
+                       .map = {REACH, .levels = {0.001, 0.005, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5}}};
     parse_options(argc, argv, &l);
     solve(&l);
     gdnn_context *ctx = gdnn_context_create(NULL);
