@@ -1,0 +1,93 @@
+/* Prints a hash of the trained weights of each model in a table. CPUs that promise the same bits print the
+ * same lines. Each kind of layer, loss and optimizer belongs in a row. */
+#include <gdnn.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+typedef gdnn_layer *layer_maker(gdnn_context *);
+
+static const struct model {
+    const char *name;
+    int64_t rows, inputs, hidden, outputs;
+    layer_maker *middle; /* keeps the shape (rows, hidden) */
+    gdnn_loss *(*loss)(gdnn_context *);
+    gdnn_optimizer *(*optimizer)(gdnn_context *, gdnn_layer *, double);
+} models[] = {
+    {"relu", 50, 200, 130, 10, gdnn_relu, gdnn_cross_entropy, gdnn_adam},
+    {"tanh", 32, 16, 64, 4, gdnn_tanh, gdnn_mse, gdnn_adamw},
+    {"sigmoid", 3, 1100, 33, 70, gdnn_sigmoid, gdnn_cross_entropy, gdnn_rmsprop},
+    {"softmax", 19, 7, 37, 1, gdnn_softmax, gdnn_mse, gdnn_adagrad},
+    {"online", 1, 100, 90, 17, gdnn_relu, gdnn_cross_entropy, gdnn_sgd},
+    {"residual", 9, 5, 3, 21, gdnn_residual, gdnn_mse, gdnn_adadelta},
+};
+
+/* Reals from 0 to 1, of which most are zero, or else indices below `limit`. */
+static gdnn_tensor *patterned(gdnn_context *ctx, int32_t rank, const int64_t *shape, int64_t limit) {
+    gdnn_tensor *tensor = gdnn_tensor_create(ctx, limit ? GDNN_I64 : GDNN_F32, rank, shape);
+    for (int64_t i = 0; i < gdnn_tensor_count(tensor); i++) {
+        const int64_t number = (i * i + 37 * i) % 1009;
+        if (limit)
+            ((int64_t *)gdnn_tensor_data(tensor))[i] = number % limit;
+        else if (number % 4 == 0)
+            ((float *)gdnn_tensor_data(tensor))[i] = (float)number / 1009;
+    }
+    return tensor;
+}
+
+/* FNV-1a over whole floats, with zeros of either sign alike. */
+static uint64_t hash_of(const gdnn_tensor *tensor) {
+    const float *values = gdnn_tensor_data(tensor);
+    uint64_t hash = 0xCBF29CE484222325U;
+    for (int64_t i = 0; i < gdnn_tensor_count(tensor); i++) {
+        uint32_t bits = 0;
+        if (values[i] != 0) memcpy(&bits, &values[i], sizeof bits);
+        hash = (hash ^ bits) * 0x100000001B3U;
+    }
+    return hash;
+}
+
+static gdnn_status train(gdnn_context *ctx, const struct model *m) {
+    gdnn_context_set(ctx, GDNN_SEED, 1);
+    gdnn_layer *model = gdnn_sequential(ctx);
+    gdnn_append(model, gdnn_dense(ctx, m->inputs, m->hidden, NULL));
+    gdnn_append(model, m->middle(ctx));
+    gdnn_append(model, gdnn_dense(ctx, m->hidden, m->outputs, NULL));
+    gdnn_net *net = gdnn_net_create(ctx, model);
+    gdnn_loss *loss = m->loss(ctx);
+    gdnn_optimizer *optimizer = m->optimizer(ctx, model, 0.01);
+    const int64_t classes = m->loss == gdnn_cross_entropy ? m->outputs : 0;
+    gdnn_tensor *x = patterned(ctx, 2, (int64_t[]){m->rows, m->inputs}, 0), *weights = gdnn_tensor_empty(ctx);
+    gdnn_tensor *target = patterned(ctx, classes ? 1 : 2, (int64_t[]){m->rows, m->outputs}, classes);
+
+    double value = 0;
+    gdnn_status status = GDNN_OK;
+    for (int step = 0; step < 5 && !status; step++)
+        status = gdnn_train_step(net, loss, optimizer, x, target, &value);
+    if (!status) status = gdnn_read_flat_parameters(model, weights);
+    if (!status) printf("%-12s %016" PRIx64 " %a\n", m->name, hash_of(weights), value);
+
+    gdnn_tensor_free(target);
+    gdnn_tensor_free(weights);
+    gdnn_tensor_free(x);
+    gdnn_optimizer_free(optimizer);
+    gdnn_loss_free(loss);
+    gdnn_net_free(net);
+    gdnn_layer_free(model);
+    return status;
+}
+
+int main(int argc, char **argv) {
+    gdnn_context *ctx = gdnn_context_create(NULL);
+    int failed = argc != 2 || strcmp(argv[1], gdnn_context_kernels(ctx)) != 0;
+    if (failed)
+        fprintf(stderr, "bits: give the kernels that this CPU should choose; it chose %s\n",
+                gdnn_context_kernels(ctx));
+    gdnn_context_set(ctx, GDNN_GEMM_BACKEND, GDNN_BACKEND_BUILTIN);
+    for (size_t i = 0; !failed && i < sizeof models / sizeof *models; i++) {
+        failed = train(ctx, &models[i]);
+        if (failed) fprintf(stderr, "bits: %s: %s\n", models[i].name, gdnn_error_message(ctx));
+    }
+    gdnn_context_free(ctx);
+    return failed;
+}

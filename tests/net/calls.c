@@ -1,0 +1,109 @@
+/* The rules of forward, backward and reserve. */
+#include "support/training.h"
+
+static gdnn_tensor *scaled(gdnn_tensor *tensor, float factor) {
+    for (int64_t i = 0; i < gdnn_tensor_count(tensor); i++)
+        floats(tensor)[i] *= factor;
+    return tensor;
+}
+
+TEST(backward_adds_and_a_step_consumes) {
+    const trainer t = make_trainer(ctx, 5, 20);
+    FAILS(gdnn_optimizer_step(t.adam), GDNN_INVALID_STATE, "no parameter has a gradient");
+    OK(trainer_backward(&t));
+    gdnn_tensor *twice = scaled(flat_gradients(t.model), 2);
+    OK(gdnn_backward(t.net, t.dy, NULL));
+    expect_close(flat_gradients(t.model), twice, 1e-6);
+    OK(gdnn_optimizer_step(t.adam));
+    expect_equal(flat_gradients(t.model), scaled(twice, 0));
+    FAILS(gdnn_optimizer_step(t.adam), GDNN_INVALID_STATE, "no parameter has a gradient");
+}
+
+TEST(backward_needs_a_forward_that_still_holds) {
+    const trainer t = make_trainer(ctx, 5, 20);
+    FAILS(gdnn_backward(t.net, t.dy, NULL), GDNN_INVALID_STATE, "no forward");
+    OK(gdnn_forward(t.net, t.x, t.y) || gdnn_predict(t.net, t.x, t.y));
+    FAILS(gdnn_backward(t.net, t.dy, NULL), GDNN_INVALID_STATE, "predicted");
+    OK(trainer_step(&t, false));
+    FAILS(gdnn_backward(t.net, t.dy, NULL), GDNN_INVALID_STATE, "weights have changed");
+    OK(gdnn_forward(t.net, t.x, t.y) || gdnn_write_parameter(t.model, "2.bias", random_tensor(SHAPE(3))));
+    FAILS(gdnn_backward(t.net, t.dy, NULL), GDNN_INVALID_STATE, "weights have changed");
+    OK(gdnn_forward(t.net, t.x, t.y) || trainer_step(&t, true));
+    FAILS(gdnn_backward(t.net, t.dy, NULL), GDNN_INVALID_STATE, "gdnn_train_step");
+}
+
+TEST(refused_calls_and_a_reserve_leave_the_latest_forward_standing) {
+    const trainer t = make_trainer(ctx, 5, 20);
+    OK(trainer_backward(&t));
+    gdnn_tensor *expected = flat_gradients(t.model), *y = tensor_of(floats(t.y), SHAPE(5, 3));
+    const gdnn_tensor *larger = random_tensor(SHAPE(90, 20)), *dy = t.dy;
+    const gdnn_status invalid = GDNN_INVALID_ARGUMENT;
+    OK(gdnn_discard_gradients(t.model));
+    FAILS(gdnn_predict(t.net, random_tensor(SHAPE(9, 21)), t.y), GDNN_SHAPE_MISMATCH, "got 21");
+    FAILS(gdnn_predict(t.net, t.labels, t.y), invalid, "x must be F32 or F64, got I32");
+    FAILS(gdnn_forward(t.net, larger, NULL), invalid, "y is NULL");
+    FAILS(gdnn_forward(t.net, NULL, t.y), invalid, "x is NULL");
+    FAILS(gdnn_forward_many(t.net, 2, &larger, 1, &t.y, 0), invalid, "1 input, got 2");
+    FAILS(gdnn_forward_many(t.net, 1, &larger, 1, NULL, 0), invalid, "NULL");
+    FAILS(gdnn_forward_many(t.net, 1, &larger, 1, &t.y, GDNN_PREDICT_ONLY), invalid, "flags");
+    FAILS(gdnn_train_step(t.net, t.loss, t.adam, larger, t.labels, NULL), GDNN_SHAPE_MISMATCH, "(5)");
+    FAILS(gdnn_backward(t.net, larger, NULL), GDNN_SHAPE_MISMATCH, "dy must have shape (5, 3)");
+    FAILS(gdnn_backward(t.net, t.dy, t.dy), invalid, "dx overlaps dy");
+    FAILS(gdnn_backward(t.net, NULL, NULL), invalid, "dy is NULL");
+    FAILS(gdnn_backward_many(t.net, 1, &dy, 0, NULL, GDNN_EVALUATION), invalid, "flags");
+    OK(gdnn_net_reserve(t.net, 1, (const gdnn_tensor *[]){random_tensor(SHAPE(500, 20))}, 0));
+    expect_equal(t.y, y);
+    OK(gdnn_backward(t.net, t.dy, NULL));
+    expect_equal(flat_gradients(t.model), expected);
+}
+
+TEST(input_gradients_can_be_had_alone) {
+    const trainer t = make_trainer(ctx, 5, 20);
+    gdnn_tensor *alone = empty_tensor(), *dx = empty_tensor();
+    OK(gdnn_forward(t.net, t.x, t.y));
+    OK(gdnn_backward_many(t.net, 1, (const gdnn_tensor *[]){t.dy}, 1, &alone, GDNN_NO_PARAMETER_GRADIENTS));
+    FAILS(gdnn_optimizer_step(t.adam), GDNN_INVALID_STATE, "no parameter has a gradient");
+    OK(gdnn_backward(t.net, t.dy, dx));
+    expect_equal(alone, dx);
+}
+
+static gdnn_tensor *gradients_on(gdnn_net *net, gdnn_layer *model, const gdnn_tensor *x,
+                                 const gdnn_tensor *dy) {
+    OK(gdnn_discard_gradients(model) || gdnn_forward(net, x, empty_tensor()) || gdnn_backward(net, dy, NULL));
+    return flat_gradients(model);
+}
+
+TEST(a_change_of_batch_size_leaves_no_trace) {
+    static const int64_t rows[] = {64, 32, 1, 64, 0, 100};
+    const trainer t = make_trainer(ctx, 1, 70);
+    for (int i = 0; i < COUNT(rows); i++) {
+        const gdnn_tensor *x = random_tensor(SHAPE(rows[i], 70)), *dy = random_tensor(SHAPE(rows[i], 3));
+        gdnn_tensor *fresh = gradients_on(KEEP(gdnn_net_create(ctx, t.model)), t.model, x, dy);
+        expect_equal(gradients_on(t.net, t.model, x, dy), rows[i] ? fresh : scaled(fresh, 0));
+    }
+}
+
+TEST(nothing_allocates_within_the_reserved_batch) {
+    const trainer large = make_trainer(ctx, 70, 130);
+    trainer t = large;
+    t.x = KEEP(gdnn_tensor_wrap(ctx, GDNN_F32, SHAPE(70, 130), floats(large.x)));
+    t.labels = KEEP(gdnn_tensor_wrap(ctx, GDNN_I32, SHAPE(70), gdnn_tensor_data(large.labels)));
+    OK(gdnn_net_reserve(t.net, 1, (const gdnn_tensor *[]){t.x}, 0));
+    const int64_t calls = allocator.calls;
+    for (int64_t rows = 1; rows <= 70; rows += 3) {
+        OK(gdnn_tensor_rebind(t.x, SHAPE(rows, 130), floats(large.x)));
+        OK(gdnn_tensor_rebind(t.labels, SHAPE(rows), gdnn_tensor_data(large.labels)));
+        OK(trainer_step(&t, true) || trainer_step(&t, false) || gdnn_predict(t.net, t.x, t.y));
+    }
+    ck_assert_int_eq(allocator.calls, calls);
+}
+
+TEST(a_reserve_for_predicting_leaves_out_the_gradients) {
+    const trainer t = make_trainer(ctx, 9, 30);
+    OK(gdnn_net_reserve(t.net, 1, (const gdnn_tensor *[]){t.x}, GDNN_PREDICT_ONLY));
+    const int64_t calls = allocator.calls;
+    OK(gdnn_predict(t.net, t.x, t.y));
+    ck_assert_int_eq(allocator.calls, calls);
+    OK(trainer_backward(&t));
+    ck_assert_int_ge(allocator.calls, calls + 4);
+}

@@ -1,0 +1,154 @@
+/* Random graphs, against their layers run one at a time: fusing and sharing memory may change no result. */
+#include "support/properties.h"
+
+#include <stdio.h>
+
+enum { ROWS = 3, WIDTH = 17, INPUTS = 2, MOST_NODES = INPUTS + 9, MOST_OUTPUTS = MOST_NODES + 1 };
+
+typedef struct node {
+    gdnn_layer *leaf; /* NULL for an input, and for an empty container */
+    bool residual;
+    int source, readers;
+    gdnn_net *alone;
+    gdnn_tensor *y, *dy;
+} node;
+
+typedef struct wiring {
+    node nodes[MOST_NODES];
+    int count, output_count, outputs[MOST_OUTPUTS];
+    gdnn_layer *graph;
+} wiring;
+
+static gdnn_layer *random_leaf(const wiring *w) {
+    static gdnn_layer *(*const plain[])(gdnn_context *) = {gdnn_relu, gdnn_tanh, gdnn_sigmoid, gdnn_softmax};
+    const int64_t choice = random_below(10);
+    if (choice < COUNT(plain)) return KEEP(plain[choice](ctx));
+    if (choice == 4) return w->nodes[random_below(w->count)].leaf; /* shared, or none */
+    return KEEP(gdnn_dense(ctx, WIDTH, WIDTH, NULL));
+}
+
+static void draw_nodes(wiring *w) {
+    const int count = INPUTS + 1 + (int)random_below(MOST_NODES - INPUTS);
+    for (w->count = INPUTS; w->count < count; w->count++) {
+        node *n = &w->nodes[w->count];
+        n->leaf = random_leaf(w);
+        n->residual = !random_below(4);
+        n->source = random_below(3) ? w->count - 1 : (int)random_below(w->count);
+        w->nodes[n->source].readers += 1;
+    }
+    for (int i = 0; i < count; i++)
+        if ((i >= INPUTS && !w->nodes[i].readers) || !random_below(8)) w->outputs[w->output_count++] = i;
+    if (!random_below(4)) w->outputs[w->output_count++] = count - 1;
+}
+
+static void wire(wiring *w) {
+    char outputs[4 * MOST_OUTPUTS + 1] = "", name[16], source[16];
+    for (int i = 0; i < w->output_count; i++)
+        sprintf(outputs + strlen(outputs), "%d,", w->outputs[i]);
+    w->graph = KEEP(gdnn_graph(ctx, "0, 1", outputs));
+    for (int i = INPUTS; i < w->count; i++) {
+        const node *n = &w->nodes[i];
+        gdnn_layer *container = n->residual ? gdnn_residual(ctx) : gdnn_sequential(ctx);
+        if (n->leaf) OK(gdnn_append(container, gdnn_layer_retain(n->leaf)));
+        sprintf(name, "%d", i);
+        sprintf(source, "%d", n->source);
+        OK(gdnn_connect(w->graph, name, container, source));
+    }
+}
+
+static void add_to(gdnn_tensor *sum, const gdnn_tensor *term) {
+    for (int i = 0; i < ROWS * WIDTH; i++)
+        floats(sum)[i] += floats(term)[i];
+}
+
+static gdnn_tensor *zeros(void) {
+    return KEEP(gdnn_tensor_create(ctx, GDNN_F32, SHAPE(ROWS, WIDTH)));
+}
+
+static void run_one_at_a_time(wiring *w, gdnn_tensor *const *dy) {
+    for (node *n = w->nodes; n < w->nodes + w->count; n++) {
+        n->y = random_tensor(SHAPE(ROWS, WIDTH));
+        n->dy = zeros();
+        if (n < w->nodes + INPUTS) continue;
+        n->alone = KEEP(gdnn_net_create(ctx, n->leaf ? n->leaf : KEEP(gdnn_sequential(ctx))));
+        OK(gdnn_forward(n->alone, w->nodes[n->source].y, n->y));
+        if (n->residual) add_to(n->y, w->nodes[n->source].y);
+    }
+    for (int i = 0; i < w->output_count; i++)
+        if (dy[i]) add_to(w->nodes[w->outputs[i]].dy, dy[i]);
+    gdnn_tensor *dx = empty_tensor();
+    for (node *n = w->nodes + w->count - 1; n >= w->nodes + INPUTS; n--) {
+        OK(gdnn_backward(n->alone, n->dy, dx));
+        add_to(w->nodes[n->source].dy, dx);
+        if (n->residual) add_to(w->nodes[n->source].dy, n->dy);
+    }
+}
+
+static void expect_outputs(const wiring *w, gdnn_tensor *const *y) {
+    for (int i = 0; i < w->output_count; i++) {
+        expect_equal(y[i], w->nodes[w->outputs[i]].y);
+        memset(floats(y[i]), 0xFF,
+               sizeof(float) * ROWS * WIDTH); /* backward may not rely on the host's arrays */
+    }
+}
+
+static void check_random_graph(void) {
+    wiring w = {0};
+    draw_nodes(&w);
+    wire(&w);
+    gdnn_tensor *y[MOST_OUTPUTS], *dy[MOST_OUTPUTS] = {0};
+    for (int i = 0; i < w.output_count; i++) {
+        y[i] = empty_tensor();
+        if (!i || random_below(4)) dy[i] = random_tensor(SHAPE(ROWS, WIDTH));
+    }
+    run_one_at_a_time(&w, dy);
+    const gdnn_tensor *gradients = flat_gradients(w.graph);
+    const gdnn_tensor *x[] = {tensor_of(floats(w.nodes[0].y), SHAPE(ROWS, WIDTH)), w.nodes[1].y};
+
+    gdnn_net *net = KEEP(gdnn_net_create(ctx, w.graph));
+    OK(gdnn_predict_many(net, INPUTS, x, w.output_count, y));
+    expect_outputs(&w, y);
+    OK(gdnn_forward_many(net, INPUTS, x, w.output_count, y, 0));
+    expect_outputs(&w, y);
+    add_to((gdnn_tensor *)x[0], y[0]);
+    for (int wanted = 0; wanted < 1 << INPUTS; wanted++) {
+        gdnn_tensor *dx[] = {wanted & 1 ? empty_tensor() : NULL, wanted & 2 ? empty_tensor() : NULL};
+        OK(gdnn_discard_gradients(w.graph));
+        OK(gdnn_backward_many(net, w.output_count, (const gdnn_tensor *const *)dy, INPUTS, dx, 0));
+        expect_close(flat_gradients(w.graph), gradients, 2e-5);
+        for (int i = 0; i < INPUTS; i++)
+            if (dx[i]) expect_close(dx[i], w.nodes[i].dy, 2e-5);
+    }
+}
+
+TEST(a_graph_equals_its_layers_run_one_at_a_time) {
+    for (int trial = 0; trial < 400; trial++)
+        check_random_graph();
+}
+
+/* A shared layer, whose update must wait for both uses, inside and around a residual block. */
+static gdnn_layer *shared_and_residual(gdnn_context *context, int row) {
+    gdnn_layer *shared = gdnn_dense(context, 70, 70, NULL), *block = gdnn_residual(context);
+    gdnn_append(block, gdnn_dense(context, 70, 70, NULL));
+    gdnn_append(block, gdnn_tanh(context));
+    gdnn_append(block, row ? gdnn_layer_retain(shared) : gdnn_dense(context, 70, 70, NULL));
+    return CHAIN(context, shared, block, gdnn_layer_retain(block));
+}
+
+static gdnn_layer *two_blocks(gdnn_context *context, int row) {
+    gdnn_layer *model = gdnn_sequential(context);
+    for (int i = 0; i < 2; i++) {
+        gdnn_layer *block = gdnn_residual(context);
+        gdnn_append(block, gdnn_sigmoid(context));
+        gdnn_append(block, gdnn_dense(context, 70, 70, NULL));
+        gdnn_append(model, block);
+    }
+    return model;
+}
+
+TEST_EACH(shared_and_residual_layers_train, 3) {
+    model_maker *make = _i < 2 ? shared_and_residual : two_blocks;
+    gdnn_tensor *x = random_tensor(SHAPE(4, 70));
+    expect_right_gradients(KEEP(make(ctx, _i)), 1, &x);
+    expect_same_bits(make, _i, 1, &x);
+}

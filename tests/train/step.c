@@ -1,0 +1,74 @@
+#include "support/training.h"
+
+#include <math.h>
+
+TEST_EACH(steps_lower_the_loss, 2) {
+    const trainer t = make_trainer(ctx, 12, 40);
+    double first, last;
+    OK(gdnn_train_step(t.net, t.loss, t.adam, t.x, t.labels, &first));
+    for (int step = 0; step < 40; step++)
+        OK(trainer_step(&t, _i));
+    OK(gdnn_train_step(t.net, t.loss, t.adam, t.x, t.labels, &last));
+    ck_assert_msg(first > 0.9 && last < 0.05, "from %g to %g", first, last);
+}
+
+/* Infinity in x saturates the tanh, so the loss stays finite and only the first weight's gradient does not.
+ */
+TEST_EACH(a_step_that_is_not_finite_leaves_no_trace, 4) {
+    const bool fused = _i % 2;
+    const trainer t = make_trainer(ctx, 4, 100), twin = make_trainer(KEEP(counted_context()), 4, 100);
+    OK(trainer_step(&t, fused) || trainer_step(&twin, fused));
+    floats(t.x)[399] = _i < 2 ? NAN : INFINITY;
+    FAILS(trainer_step(&t, fused), GDNN_NOT_FINITE, "not finite");
+    expect_equal(flat_parameters(t.model), flat_parameters(twin.model));
+    expect_equal(flat_gradients(t.model), flat_gradients(twin.model));
+    floats(t.x)[399] = floats(twin.x)[399];
+    OK(trainer_step(&t, fused) || trainer_step(&twin, fused));
+    expect_equal(flat_parameters(t.model), flat_parameters(twin.model));
+}
+
+TEST(a_gradient_that_overflows_from_finite_factors_is_refused) {
+    gdnn_layer *layer = KEEP(gdnn_dense(ctx, 64, 64, NULL));
+    gdnn_tensor *x = random_tensor(SHAPE(2, 64)), *before = flat_parameters(layer);
+    gdnn_loss *loss = KEEP(gdnn_cross_entropy(ctx));
+    OK(gdnn_loss_set(loss, GDNN_LOSS_SCALE, 2e19));
+    floats(x)[0] = 5e19F;
+    double value = NAN;
+    FAILS(gdnn_train_step(KEEP(gdnn_net_create(ctx, layer)), loss, KEEP(gdnn_sgd(ctx, layer, 1)), x,
+                          random_indices(64, SHAPE(2)), &value),
+          GDNN_NOT_FINITE, "weight");
+    ck_assert(isfinite((float)value));
+    expect_equal(flat_parameters(layer), before);
+}
+
+TEST(the_fused_step_takes_in_gradients_that_were_waiting) {
+    const trainer t = make_trainer(ctx, 4, 100), twin = make_trainer(KEEP(counted_context()), 4, 100);
+    OK(trainer_backward(&t) || trainer_backward(&twin));
+    floats(t.x)[0] = floats(twin.x)[0] = 9;
+    OK(trainer_step(&t, true) || trainer_step(&twin, false));
+    expect_equal(flat_parameters(t.model), flat_parameters(twin.model));
+}
+
+TEST_EACH(an_optimizer_of_one_part_leaves_the_rest_its_gradient, 2) {
+    trainer t = make_trainer(ctx, 4, 100);
+    gdnn_layer *body = gdnn_dense(ctx, 100, 100, NULL), *rest = t.model;
+    t.net = KEEP(gdnn_net_create(ctx, KEEP(CHAIN(ctx, body, gdnn_layer_retain(rest)))));
+    OK(trainer_backward(&t));
+    gdnn_tensor *weights = flat_parameters(body), *gradients = flat_gradients(body);
+    OK(gdnn_discard_gradients(body) || gdnn_discard_gradients(rest) || trainer_step(&t, _i));
+    expect_equal(flat_parameters(body), weights);
+    expect_equal(flat_gradients(body), gradients);
+}
+
+TEST(a_bad_label_or_handle_is_refused_before_the_step) {
+    const trainer t = make_trainer(ctx, 4, 10);
+    gdnn_tensor *before = flat_parameters(t.model);
+    gdnn_net *pair = KEEP(gdnn_net_create(ctx, KEEP(gdnn_graph(ctx, "x", "x, x"))));
+    FAILS(gdnn_train_step(pair, t.loss, t.adam, t.x, t.labels, NULL), GDNN_INVALID_ARGUMENT, "one output");
+    FAILS(gdnn_train_step(t.net, NULL, t.adam, t.x, t.labels, NULL), GDNN_INVALID_ARGUMENT, "loss is NULL");
+    FAILS(gdnn_train_step(t.net, t.loss, NULL, t.x, t.labels, NULL), GDNN_INVALID_ARGUMENT,
+          "optimizer is NULL");
+    ((int32_t *)gdnn_tensor_data(t.labels))[3] = 3;
+    FAILS(trainer_step(&t, true), GDNN_INVALID_ARGUMENT, "position 3");
+    expect_equal(flat_parameters(t.model), before);
+}
