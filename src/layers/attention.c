@@ -1,0 +1,271 @@
+/* Multi-head attention: projects its inputs to q, k and v, lets the heads mix them, and projects the result.
+ */
+#include "core/parallel.h"
+#include "kernels/array.h"
+#include "layers/heads.h"
+#include "net/layer.h"
+
+#include <math.h>
+
+typedef struct attention {
+    int64_t width, heads, causal, cross, takes_mask, no_bias;
+    double dropout;
+} attention;
+
+/* y (rows, outputs) = x (rows, width) W + bias, by the rows of a public weight from `first` on. */
+typedef struct projection {
+    gdnn_parameter *weight, *bias;
+    int64_t first, outputs, rows;
+    gdnn_place x, y, dx, dy;
+} projection;
+
+typedef struct stages {
+    int32_t input_count; /* of real numbers, each with a projection */
+    projection in[2], out;
+    gdnn_heads heads;
+} stages;
+
+static gdnn_status declare_projection(gdnn_layer *layer, gdnn_parameter weight, gdnn_parameter bias) {
+    GDNN_TRY(gdnn_declare_parameter(layer, weight));
+    return ((const attention *)layer->config)->no_bias ? GDNN_OK : gdnn_declare_parameter(layer, bias);
+}
+
+static gdnn_status declare(gdnn_layer *layer) {
+    const attention *a = layer->config;
+    const int64_t width = a->width;
+    GDNN_TRY(gdnn_check_size(layer->ctx, "width", width));
+    GDNN_TRY(gdnn_check_size(layer->ctx, "heads", a->heads));
+    if (width % a->heads)
+        return gdnn_invalid(layer->ctx, "%" PRId64 " heads do not divide a width of %" PRId64, a->heads,
+                            width);
+    layer->traits.least_inputs = layer->traits.most_inputs = (int32_t)(1 + a->cross + a->takes_mask);
+    layer->traits.index_inputs = (uint64_t)a->takes_mask << (1 + a->cross);
+    /* Cross-attention cuts the weight in two, which panels allow only at their edges. */
+    const gdnn_layout layout = a->cross && width % GDNN_PANEL ? GDNN_AS_PUBLIC : GDNN_IN_PANELS;
+    const float xavier = (float)sqrt(6 / (4 * (double)width)), spread = (float)(1 / sqrt((double)width));
+    GDNN_TRY(declare_projection(
+        layer, (gdnn_parameter){"in_proj_weight", {2, {3 * width, width}}, layout, .initial_spread = xavier},
+        (gdnn_parameter){"in_proj_bias", .shape = {1, {3 * width}}}));
+    return declare_projection(
+        layer,
+        (gdnn_parameter){"out_proj.weight", {2, {width, width}}, GDNN_IN_PANELS, .initial_spread = spread},
+        (gdnn_parameter){"out_proj.bias", .shape = {1, {width}}});
+}
+
+static gdnn_heads sizes_of(const gdnn_op *op) {
+    const attention *a = op->config;
+    const int64_t *x = op->inputs[0].shape.size;
+    return (gdnn_heads){
+        x[0], a->heads, a->width / a->heads, x[1], op->inputs[a->cross].shape.size[1], .causal = a->causal};
+}
+
+/* Rows are an odd number of cache lines apart, so that a head's columns use all of L1's sets. */
+static int64_t stride_for(int64_t columns) {
+    return gdnn_round_up(columns, GDNN_LINE) | GDNN_LINE;
+}
+
+/* Lays out q, k, v and mixed from `base`, unless that is NULL. Returns the floats that they take. */
+static int64_t lay_out(const gdnn_op *op, float *base, gdnn_head_arrays *arrays) {
+    const attention *a = op->config;
+    const int64_t width = a->width, rows = op->inputs[0].count / width;
+    const int64_t narrow = stride_for(width), wide = stride_for((3 - a->cross) * width);
+    const int64_t q_at = rows * narrow, wide_at = q_at + a->cross * rows * narrow;
+    if (base) {
+        arrays->mixed = (gdnn_place){base, narrow};
+        arrays->q = (gdnn_place){base + q_at, a->cross ? narrow : wide};
+        arrays->k = (gdnn_place){base + wide_at + (a->cross ? 0 : width), wide};
+        arrays->v = (gdnn_place){arrays->k.data + width, wide};
+    }
+    return wide_at + op->inputs[a->cross].count / width * wide + GDNN_LINE;
+}
+
+static gdnn_status check_inputs(gdnn_context *ctx, const gdnn_op *op) {
+    const attention *a = op->config;
+    const gdnn_shape *x = &op->inputs[0].shape, *source = &op->inputs[a->cross].shape;
+    if (x->rank != 3 || x->size[2] != a->width)
+        return gdnn_mismatch(ctx, "takes (batch, time, %" PRId64 "), got shape %s", a->width,
+                             gdnn_shape_text(x).text);
+    if (source->rank != 3 || source->size[0] != x->size[0] || source->size[2] != a->width)
+        return gdnn_mismatch(ctx, "takes keys from (%" PRId64 ", keys, %" PRId64 "), got shape %s",
+                             x->size[0], a->width, gdnn_shape_text(source).text);
+    const gdnn_shape *mask = &op->inputs[op->input_count - 1].shape,
+                     wanted = {2, {x->size[0], source->size[1]}};
+    if (a->takes_mask && !gdnn_same_shape(mask, &wanted))
+        return gdnn_mismatch(ctx, "takes a mask of shape %s, got %s", gdnn_shape_text(&wanted).text,
+                             gdnn_shape_text(mask).text);
+    return GDNN_OK;
+}
+
+static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
+    const attention *a = op->config;
+    GDNN_TRY(check_inputs(ctx, op));
+    if (a->takes_mask) op->inputs[op->input_count - 1].index_limit = 2;
+    const gdnn_heads heads = sizes_of(op);
+    const int64_t floats = lay_out(op, NULL, NULL);
+    op->work_bytes = gdnn_bytes(floats, sizeof(float));
+    op->saved_bytes = gdnn_bytes(floats + gdnn_heads_softmax_floats(&heads), sizeof(float));
+    const int64_t most = gdnn_max(heads.batch * gdnn_max(heads.queries, heads.keys), 3 * a->width);
+    const size_t for_products = gdnn_gemm_scratch(most, 3 * a->width, most),
+                 for_heads = gdnn_heads_scratch(&heads);
+    op->scratch_bytes = for_products > for_heads ? for_products : for_heads;
+    return GDNN_OK;
+}
+
+/* The work memory holds the values when predicting, and their gradients in backward. */
+static stages stages_of(const gdnn_pass *pass, const gdnn_op *op) {
+    const attention *a = op->config;
+    const int64_t width = a->width;
+    stages s = {(int32_t)(1 + a->cross), .heads = sizes_of(op)};
+    gdnn_head_arrays *values = &s.heads.values, *gradients = &s.heads.gradients;
+    lay_out(op, op->saved ? op->saved : pass->work, values);
+    const int64_t floats = lay_out(op, pass->work, gradients);
+    s.heads.softmax = op->saved ? (float *)op->saved + floats : NULL;
+    s.heads.padding = a->takes_mask ? (const void *)op->inputs[s.input_count].data : NULL;
+    s.heads.dropout = pass->training ? a->dropout : 0;
+    s.heads.random_key = pass->random_key;
+
+    gdnn_parameter *in = op->parameters, *out = in + (a->no_bias ? 1 : 2);
+    for (int32_t i = 0; i < s.input_count; i++) {
+        const gdnn_port *x = &op->inputs[i];
+        s.in[i] = (projection){in,
+                               a->no_bias ? NULL : in + 1,
+                               i * width,
+                               (a->cross ? 1 + i : 3) * width,
+                               x->count / width,
+                               .x = {x->data, width},
+                               .y = i ? values->k : values->q,
+                               .dx = {x->gradient, width},
+                               .dy = i ? gradients->k : gradients->q};
+    }
+    s.out = (projection){out,
+                         a->no_bias ? NULL : out + 1,
+                         0,
+                         width,
+                         s.in[0].rows,
+                         .x = values->mixed,
+                         .y = {op->output.data, width},
+                         .dx = gradients->mixed,
+                         .dy = {op->output.gradient, width}};
+    return s;
+}
+
+static int64_t inputs_of(const projection *p) {
+    return p->weight->shape.size[1];
+}
+
+static gdnn_matrix rows_at(gdnn_place place) {
+    return gdnn_in_rows(place.data, place.stride);
+}
+
+/* W, or its gradient, within an array that is laid out like the weight. */
+static gdnn_matrix matrix_of(const projection *p, const float *array) {
+    array += p->first * inputs_of(p);
+    return p->weight->layout == GDNN_IN_PANELS ? gdnn_in_panels(array, inputs_of(p), p->outputs)
+                                               : gdnn_transposed(gdnn_in_rows(array, inputs_of(p)));
+}
+
+static void project(gdnn_context *ctx, const projection *p) {
+    gdnn_gemm(ctx, &(gdnn_product){p->rows, p->outputs, inputs_of(p), rows_at(p->x),
+                                   matrix_of(p, p->weight->values), rows_at(p->y),
+                                   .bias = p->bias ? p->bias->values + p->first : NULL});
+}
+
+static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
+    const stages s = stages_of(pass, op);
+    for (int32_t i = 0; i < s.input_count; i++)
+        project(pass->ctx, &s.in[i]);
+    gdnn_heads_forward(pass->ctx, &s.heads);
+    project(pass->ctx, &s.out);
+    return GDNN_OK;
+}
+
+/* dx = dy W^T */
+static void project_back(gdnn_context *ctx, const projection *p) {
+    if (!p->dx.data) return;
+    gdnn_gemm(ctx, &(gdnn_product){p->rows, inputs_of(p), p->outputs, rows_at(p->dy),
+                                   gdnn_transposed(matrix_of(p, p->weight->values)), .c = rows_at(p->dx)});
+}
+
+/* dW = x^T dy, or its transpose where that is what is stored. */
+static void weight_gradient(gdnn_context *ctx, const projection *p, bool add) {
+    const gdnn_matrix dw = matrix_of(p, p->weight->gradient), x = rows_at(p->x), dy = rows_at(p->dy);
+    gdnn_product product = {inputs_of(p), p->outputs, p->rows, gdnn_transposed(x), dy, dw, .beta = add};
+    if (dw.transposed)
+        product = (gdnn_product){product.n, product.m,           p->rows,    gdnn_transposed(dy),
+                                 x,         gdnn_transposed(dw), .beta = add};
+    gdnn_gemm(ctx, &product);
+}
+
+typedef struct bias_job {
+    gdnn_isa isa;
+    const projection *p;
+    bool add;
+} bias_job;
+
+static void bias_gradient(const void *argument, gdnn_range columns, int32_t part) {
+    const bias_job *j = argument;
+    const projection *p = j->p;
+    gdnn_array_kernels(j->isa)->column_sums(p->rows, gdnn_length(columns), p->dy.data + columns.first,
+                                            p->dy.stride, j->add,
+                                            p->bias->gradient + p->first + columns.first);
+}
+
+/* Takes `count` projections that share a weight and a bias. */
+static void parameter_gradients(const gdnn_pass *pass, const projection *p, int32_t count) {
+    if (gdnn_wants_gradient(pass, p->weight)) {
+        const bool add = gdnn_claim_gradient(p->weight);
+        for (int32_t i = 0; i < count; i++)
+            weight_gradient(pass->ctx, &p[i], add);
+    }
+    if (p->bias && gdnn_wants_gradient(pass, p->bias)) {
+        const bool add = gdnn_claim_gradient(p->bias);
+        for (int32_t i = 0; i < count; i++)
+            gdnn_for(pass->ctx, p[i].outputs, GDNN_PANEL, gdnn_pass_time(p[i].rows * p[i].outputs, 1),
+                     bias_gradient, &(bias_job){pass->ctx->isa, &p[i], add});
+    }
+}
+
+static bool needs_gradient(const gdnn_pass *pass, const projection *p) {
+    return p->dx.data || gdnn_wants_gradient(pass, p->weight) ||
+           (p->bias && gdnn_wants_gradient(pass, p->bias));
+}
+
+static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
+    const stages s = stages_of(pass, op);
+    parameter_gradients(pass, &s.out, 1);
+    if (!needs_gradient(pass, &s.in[0]) && !needs_gradient(pass, &s.in[s.input_count - 1])) return GDNN_OK;
+    project_back(pass->ctx, &s.out);
+    gdnn_heads_backward(pass->ctx, &s.heads);
+    for (int32_t i = 0; i < s.input_count; i++)
+        project_back(pass->ctx, &s.in[i]);
+    parameter_gradients(pass, s.in, s.input_count);
+    return GDNN_OK;
+}
+
+const gdnn_layer_kind gdnn_attention_kind = {
+    .name = "attention",
+    .config_size = sizeof(attention),
+    .fields = (const gdnn_field[]){GDNN_FIELD(attention, width, INTEGER),
+                                   GDNN_FIELD(attention, heads, INTEGER),
+                                   GDNN_FIELD(attention, causal, FLAG),
+                                   GDNN_FIELD(attention, cross, FLAG),
+                                   GDNN_FIELD(attention, takes_mask, FLAG),
+                                   GDNN_FIELD(attention, no_bias, FLAG),
+                                   GDNN_REAL_FIELD(attention, dropout, GDNN_UP_TO_ONE, GDNN_DROPOUT_RATE),
+                                   {0}},
+    .traits.keeps_inputs = true,
+    .declare = declare,
+    .shape = shape,
+    .forward = forward,
+    .backward = backward,
+};
+
+gdnn_layer *gdnn_attention(gdnn_context *ctx, int64_t width, int64_t heads,
+                           const gdnn_attention_options *options) {
+    if (!ctx) return NULL;
+    gdnn_attention_options chosen = {0};
+    if (gdnn_read_options(ctx, "attention", options, &chosen, sizeof chosen)) return gdnn_no_handle(ctx);
+    const attention config = {width,          heads,       chosen.causal, chosen.cross, chosen.takes_mask,
+                              chosen.no_bias, .dropout = 0};
+    return gdnn_layer_create(ctx, &gdnn_attention_kind, &config);
+}

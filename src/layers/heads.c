@@ -1,0 +1,281 @@
+/* A band of BLOCK queries meets BLOCK keys at a time, under a running softmax; backward makes the scores
+ * again. What belongs to the band is held transposed, (size, queries), so keys and values are read in place.
+ *
+ *            queries
+ *         +----+----+      Under a causal mask the blocks below the diagonal are skipped, and so are the
+ *   keys  | \##|####|      squares of GDNN_LINE below it within a block.
+ *         +----+----+
+ *         |    | \##|
+ *         +----+----+
+ */
+#include "layers/heads.h"
+
+#include "core/memory.h"
+#include "core/parallel.h"
+#include "core/random.h"
+#include "kernels/array.h"
+#include "kernels/elementwise.h"
+#include "kernels/scores.h"
+#include "kernels/tile.h"
+
+#include <float.h>
+#include <string.h>
+
+#define BLOCK GDNN_PANEL /* a block of scores is 16 KiB, and stays in L1 */
+
+typedef struct job {
+    const gdnn_context *ctx;
+    const gdnn_heads *all;
+} job;
+
+/* Up to BLOCK queries of one head of one example. */
+typedef struct band {
+    gdnn_isa isa;
+    const gdnn_heads *all;
+    int64_t example, head, first, count;
+    int64_t keys; /* no query of the band sees any past these */
+    gdnn_softmax_state state;
+    float *scores, *score_gradients;    /* (BLOCK, BLOCK) */
+    float *mean;                        /* (BLOCK) */
+    float *q, *result, *mixed_gradient; /* (size, BLOCK) */
+} band;
+
+static int64_t bands_of(const gdnn_heads *all) {
+    return gdnn_divide_up(all->queries, BLOCK);
+}
+
+int64_t gdnn_heads_softmax_floats(const gdnn_heads *heads) {
+    return heads->batch * heads->heads * 2 * gdnn_round_up(heads->queries, GDNN_LINE);
+}
+
+size_t gdnn_heads_scratch(const gdnn_heads *heads) {
+    return gdnn_bytes((2 * BLOCK + 3 + 3 * heads->size) * BLOCK, sizeof(float));
+}
+
+static float scale_of(const gdnn_heads *all) {
+    return (float)(1 / sqrt((double)all->size));
+}
+
+/* `unit` counts the heads of all examples. */
+static band band_of(const job *j, int64_t unit, int64_t first, int32_t part) {
+    const gdnn_heads *all = j->all;
+    band b = {j->ctx->isa, all, unit / all->heads, unit % all->heads, first, .keys = all->keys};
+    b.count = gdnn_min(BLOCK, all->queries - first);
+    if (all->causal) b.keys = gdnn_min(b.keys, first + b.count);
+    while (all->padding && b.keys && all->padding[b.example * all->keys + b.keys - 1])
+        b.keys--;
+    b.scores = gdnn_scratch(j->ctx, part);
+    b.q = b.scores + BLOCK * BLOCK;
+    b.result = b.q + all->size * BLOCK;
+    b.mixed_gradient = b.result + all->size * BLOCK;
+    b.score_gradients = b.mixed_gradient + all->size * BLOCK;
+    b.mean = b.score_gradients + BLOCK * BLOCK;
+    const int64_t padded = gdnn_round_up(all->queries, GDNN_LINE);
+    b.state.largest = all->softmax ? all->softmax + unit * 2 * padded + first : b.mean + BLOCK;
+    b.state.sum = b.state.largest + (all->softmax ? padded : BLOCK);
+    return b;
+}
+
+static gdnn_place at_row(const band *b, gdnn_place array, int64_t row) {
+    return (gdnn_place){array.data + row * array.stride + b->head * b->all->size, array.stride};
+}
+
+static gdnn_place at_queries(const band *b, gdnn_place array) {
+    return at_row(b, array, b->example * b->all->queries + b->first);
+}
+
+static gdnn_place at_key(const band *b, gdnn_place array, int64_t key) {
+    return at_row(b, array, b->example * b->all->keys + key);
+}
+
+static void clear(const band *b, float *transposed) {
+    memset(transposed, 0, (size_t)b->all->size * BLOCK * sizeof(float));
+}
+
+static void load_transposed(const band *b, gdnn_place array, float *to) {
+    if (b->count % GDNN_LINE) clear(b, to);
+    const gdnn_place from = at_queries(b, array);
+    gdnn_array_kernels(b->isa)->transpose(b->count, b->all->size, from.data, from.stride, to, BLOCK);
+}
+
+static void load_queries(const band *b) {
+    load_transposed(b, b->all->values.q, b->q);
+    gdnn_array_kernels(b->isa)->scale(b->all->size * BLOCK, b->q, scale_of(b->all), 0, b->q);
+}
+
+static void store_result(const band *b, gdnn_place array) {
+    const gdnn_place to = at_queries(b, array);
+    gdnn_array_kernels(b->isa)->transpose(b->all->size, b->count, b->result, BLOCK, to.data, to.stride);
+}
+
+static gdnn_scores block_at(const band *b, int64_t key, float *data) {
+    const gdnn_heads *all = b->all;
+    return (gdnn_scores){data, gdnn_min(BLOCK, b->keys - key), gdnn_round_up(b->count, GDNN_LINE),
+                         all->causal && key == b->first,
+                         all->padding ? all->padding + b->example * all->keys + key : NULL};
+}
+
+/* The products below cut a block on the diagonal into strips, and take any other whole. */
+static int64_t strip_of(const gdnn_scores *s) {
+    return s->diagonal ? GDNN_LINE : BLOCK;
+}
+
+/* s (keys, queries) = rows (keys, size) transposed (size, queries) */
+static void score(const band *b, gdnn_place rows, const float *transposed, const gdnn_scores *s) {
+    for (int64_t i = 0; i < s->keys; i += strip_of(s))
+        gdnn_tile_kernels(b->isa)->multiply(&(gdnn_block){
+            .rows = gdnn_min(strip_of(s), s->keys - i),
+            .columns = s->queries - i,
+            .depth = b->all->size,
+            .a = rows.data + i * rows.stride,
+            .a_row_stride = rows.stride,
+            .a_depth_stride = 1,
+            .b = transposed + i,
+            .b_stride = BLOCK,
+            .c = s->data + i * BLOCK + i,
+            .c_stride = BLOCK,
+        });
+}
+
+/* result (size, queries) += rows^T (size, keys) s (keys, queries) */
+static void add_to_queries(const band *b, gdnn_place rows, const gdnn_scores *s) {
+    for (int64_t j = 0; j < s->queries; j += strip_of(s))
+        gdnn_tile_kernels(b->isa)->multiply(&(gdnn_block){
+            .rows = b->all->size,
+            .columns = gdnn_min(strip_of(s), s->queries - j),
+            .depth = gdnn_keys_scored(s, j),
+            .a = rows.data,
+            .a_row_stride = 1,
+            .a_depth_stride = rows.stride,
+            .b = s->data + j,
+            .b_stride = BLOCK,
+            .start = b->result + j,
+            .start_stride = BLOCK,
+            .c = b->result + j,
+            .c_stride = BLOCK,
+        });
+}
+
+/* sums (keys, size) += s (keys, queries) rows (queries, size) */
+static void add_to_keys(const band *b, const gdnn_scores *s, gdnn_place rows, gdnn_place sums) {
+    for (int64_t j = 0; j < b->all->size; j += GDNN_PANEL)
+        for (int64_t i = 0; i < s->keys; i += strip_of(s))
+            gdnn_tile_kernels(b->isa)->multiply(&(gdnn_block){
+                .rows = gdnn_min(strip_of(s), s->keys - i),
+                .columns = gdnn_min(GDNN_PANEL, b->all->size - j),
+                .depth = b->count - i,
+                .a = s->data + i * BLOCK + i,
+                .a_row_stride = BLOCK,
+                .a_depth_stride = 1,
+                .b = rows.data + i * rows.stride + j,
+                .b_stride = rows.stride,
+                .start = sums.data + i * sums.stride + j,
+                .start_stride = sums.stride,
+                .c = sums.data + i * sums.stride + j,
+                .c_stride = sums.stride,
+            });
+}
+
+/* Each block has a mask of its own, which backward makes again. */
+static void drop(const band *b, int64_t key, const gdnn_scores *s) {
+    const gdnn_heads *all = b->all;
+    if (all->dropout == 0) return;
+    uint64_t random_key = gdnn_random_bits(all->random_key, (uint64_t)(b->example * all->heads + b->head));
+    random_key = gdnn_random_bits(gdnn_random_bits(random_key, (uint64_t)b->first), (uint64_t)key);
+    gdnn_elementwise_kernels(b->isa)->drop(random_key, all->dropout, 0, s->keys * BLOCK, s->data, s->data);
+}
+
+static void forward_band(const band *b) {
+    const gdnn_head_arrays *values = &b->all->values;
+    const struct gdnn_score_kernels *kernels = gdnn_score_kernels(b->isa);
+    const int64_t lanes = gdnn_round_up(b->count, GDNN_LINE);
+    /* Not minus infinity, which a hidden score less the largest would turn into NaN. */
+    gdnn_array_kernels(b->isa)->fill(lanes, -FLT_MAX, b->state.largest);
+    gdnn_array_kernels(b->isa)->fill(lanes, 0, b->state.sum);
+    load_queries(b);
+    clear(b, b->result);
+    for (int64_t key = 0; key < b->keys; key += BLOCK) {
+        const gdnn_scores s = block_at(b, key, b->scores);
+        score(b, at_key(b, values->k, key), b->q, &s);
+        kernels->absorb(&s, b->state, key ? b->all->size : 0, b->result);
+        drop(b, key, &s);
+        add_to_queries(b, at_key(b, values->v, key), &s);
+    }
+    kernels->normalise(b->all->size, lanes, b->state.sum, b->result);
+    store_result(b, values->mixed);
+}
+
+/* First, last, second, ...: under a causal mask, any run of these costs about the same. */
+static int64_t from_both_ends(int64_t i, int64_t count) {
+    return i % 2 ? count - 1 - i / 2 : i / 2;
+}
+
+static void forward_bands(const void *argument, gdnn_range range, int32_t part) {
+    const job *j = argument;
+    const int64_t bands = bands_of(j->all);
+    for (int64_t i = range.first; i < range.end; i++) {
+        const band b = band_of(j, i / bands, from_both_ends(i % bands, bands) * BLOCK, part);
+        forward_band(&b);
+    }
+}
+
+static int64_t time_of(const gdnn_heads *all, int64_t products) {
+    const double scores = (double)(all->batch * all->heads * gdnn_round_up(all->queries, GDNN_LINE)) *
+                          (double)(all->keys + GDNN_LINE);
+    return (int64_t)fmin(scores * (double)(products * (all->size + 8)) / 128, 1e12);
+}
+
+void gdnn_heads_forward(gdnn_context *ctx, const gdnn_heads *heads) {
+    gdnn_for(ctx, heads->batch * heads->heads * bands_of(heads), 1, time_of(heads, 2), forward_bands,
+             &(job){ctx, heads});
+}
+
+static void clear_keys(const band *b, gdnn_place array) {
+    const gdnn_place to = at_key(b, array, 0);
+    const gdnn_runs runs = {.rows = b->all->keys, .width = b->all->size, .to_stride = to.stride};
+    gdnn_elementwise_kernels(b->isa)->copy_runs(&runs, NULL, to.data);
+}
+
+/* With weights p and their gradient g = v dmixed^T, the scores' is p (g - mean). The mean of g under p is
+ * mixed . dmixed, so it is known before any block is. */
+static void backward_band(const band *b) {
+    const gdnn_head_arrays *values = &b->all->values, *gradients = &b->all->gradients;
+    const struct gdnn_score_kernels *kernels = gdnn_score_kernels(b->isa);
+    load_queries(b);
+    load_transposed(b, gradients->mixed, b->mixed_gradient);
+    load_transposed(b, values->mixed, b->result);
+    kernels->column_dots(b->all->size, gdnn_round_up(b->count, GDNN_LINE), b->result, b->mixed_gradient,
+                         b->mean);
+    clear(b, b->result);
+    for (int64_t key = 0; key < b->keys; key += BLOCK) {
+        const gdnn_scores p = block_at(b, key, b->scores), g = block_at(b, key, b->score_gradients);
+        score(b, at_key(b, values->k, key), b->q, &p);
+        kernels->weigh(&p, b->state);
+        score(b, at_key(b, values->v, key), b->mixed_gradient, &g);
+        drop(b, key, &g);
+        kernels->derive(&p, b->mean, scale_of(b->all), g.data);
+        drop(b, key, &p);
+        add_to_keys(b, &p, at_queries(b, gradients->mixed), at_key(b, gradients->v, key));
+        add_to_keys(b, &g, at_queries(b, values->q), at_key(b, gradients->k, key));
+        add_to_queries(b, at_key(b, values->k, key), &g);
+    }
+    store_result(b, gradients->q);
+}
+
+/* Every band adds to the gradients of its head's keys and values, so one thread takes them in order. */
+static void backward_heads(const void *argument, gdnn_range range, int32_t part) {
+    const job *j = argument;
+    for (int64_t unit = range.first; unit < range.end; unit++) {
+        band b = band_of(j, unit, 0, part);
+        clear_keys(&b, j->all->gradients.k);
+        clear_keys(&b, j->all->gradients.v);
+        for (int64_t first = 0; first < j->all->queries; first += BLOCK) {
+            b = band_of(j, unit, first, part);
+            backward_band(&b);
+        }
+    }
+}
+
+void gdnn_heads_backward(gdnn_context *ctx, const gdnn_heads *heads) {
+    gdnn_for(ctx, heads->batch * heads->heads, 1, time_of(heads, 5), backward_heads, &(job){ctx, heads});
+}
