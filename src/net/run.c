@@ -5,6 +5,8 @@
 #include "core/parallel.h"
 #include "core/random.h"
 
+#include <math.h>
+
 static float *address(const gdnn_net *net, const gdnn_storage *storage) {
     const gdnn_storage *home = storage->home;
     return home->host ? home->host : (void *)((char *)net->arena.data + net->plan.slot_at[home->slot]);
@@ -131,15 +133,39 @@ static void stage_buffers(const gdnn_layer *layer) {
         if (layer->parameters[i].remembered) layer->parameters[i].pending = true;
 }
 
+/* A loss that is not finite fills its gradient with NaN. */
+static bool follows_bad_loss(const gdnn_net *net) {
+    for (int32_t i = 0; i < net->plan.outputs.count; i++) {
+        const gdnn_port *output = &net->plan.outputs.nodes[i]->op.output;
+        if (output->count && isnan(output->gradient[0])) return true;
+    }
+    return false;
+}
+
+/* Dead ReLUs and skipped zeros can swallow that NaN, yet the step must be refused. */
+static void spoil_gradients(const gdnn_layer *layer) {
+    for (int32_t i = 0; layer && i < layer->parameter_count; i++) {
+        const gdnn_parameter *parameter = &layer->parameters[i];
+        if (!gdnn_is_trained(parameter) || !parameter->pending || !parameter->count) continue;
+        if (!gdnn_has_few_rows(parameter))
+            parameter->gradient[0] = NAN;
+        else if (parameter->touched_count)
+            parameter->gradient[gdnn_touched_row(parameter, 0).first] = NAN;
+    }
+}
+
 gdnn_status gdnn_net_run_backward(gdnn_net *net, bool parameter_gradients) {
     gdnn_pass pass = pass_of(net, parameter_gradients);
+    const bool spoiled = parameter_gradients && follows_bad_loss(net);
     for (int32_t i = net->plan.node_count - 1; i >= net->plan.input_count; i--) {
         gdnn_node *node = net->plan.nodes[i];
         if (parameter_gradients && pass.training) stage_buffers(node->layer);
         if (!node->needs_gradient) continue;
         pass.random_key = gdnn_random_bits(net->latest.random_key, (uint64_t)i);
+        if (spoiled) node->may_wait = false;
         gdnn_status status = node->traits.passes_gradient ? GDNN_OK : run_node_backward(&pass, node);
         if (status) return gdnn_blame(net->ctx, status, node->path, node->layer);
+        if (spoiled) spoil_gradients(node->layer);
         deliver(net->ctx, node);
     }
     return GDNN_OK;

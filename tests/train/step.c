@@ -27,6 +27,21 @@ TEST_EACH(a_step_that_is_not_finite_leaves_no_trace, 4) {
     expect_equal(flat_parameters(t.model), flat_parameters(twin.model));
 }
 
+TEST_EACH(a_loss_that_is_not_finite_is_refused_though_dead_relus_swallow_its_gradient, 2) {
+    trainer t = make_trainer(ctx, 1, 3);
+    gdnn_layer *dense =
+        gdnn_dense(ctx, 3, 3, &(gdnn_dense_options){sizeof(gdnn_dense_options), .no_bias = 1});
+    t.model = KEEP(CHAIN(ctx, dense, gdnn_relu(ctx)));
+    t.net = KEEP(gdnn_net_create(ctx, t.model));
+    t.adam = KEEP(gdnn_adamw(ctx, t.model, 0.1));
+    t.loss = KEEP(gdnn_mse(ctx));
+    t.x = tensor_of((float[]){0, 0, 0}, SHAPE(1, 3));
+    t.labels = tensor_of((float[]){0, NAN, 0}, SHAPE(1, 3));
+    gdnn_tensor *before = flat_parameters(t.model);
+    FAILS(trainer_step(&t, _i), GDNN_NOT_FINITE, "not finite");
+    expect_equal(flat_parameters(t.model), before);
+}
+
 TEST(a_gradient_that_overflows_from_finite_factors_is_refused) {
     gdnn_layer *layer = KEEP(gdnn_dense(ctx, 64, 64, NULL));
     gdnn_tensor *x = random_tensor(SHAPE(2, 64)), *before = flat_parameters(layer);
