@@ -1,7 +1,8 @@
 /* From a tree of layers to a list of operations. */
 #include "net/plan.h"
 
-#include <stdlib.h>
+#include "core/random.h"
+
 #include <string.h>
 
 /* Appends a node that reads the flow, and leaves it as all that flows. */
@@ -128,21 +129,20 @@ static void fuse_activations(gdnn_plan *plan) {
     }
 }
 
-static int by_layer(const void *a, const void *b) {
-    uintptr_t first = (uintptr_t)(*(gdnn_node *const *)a)->layer,
-              second = (uintptr_t)(*(gdnn_node *const *)b)->layer;
-    return (first > second) - (first < second);
-}
-
+/* By a hash table, as qsort() would take memory from malloc(). */
 static gdnn_status find_shared_weights(gdnn_plan *plan) {
-    size_t count = (size_t)plan->node_count;
-    gdnn_node **sorted = gdnn_new(plan->ctx, count * sizeof(void *), "a plan");
-    if (!sorted) return GDNN_OUT_OF_MEMORY;
-    qsort(memcpy(sorted, plan->nodes, count * sizeof(void *)), count, sizeof(void *), by_layer);
-    for (size_t i = 1; i < count; i++)
-        if (sorted[i]->layer == sorted[i - 1]->layer)
-            sorted[i]->shares_weights = sorted[i - 1]->shares_weights = true;
-    gdnn_deallocate(plan->ctx, sorted);
+    const size_t buckets = 2 * (size_t)plan->node_count;
+    gdnn_node **users = gdnn_new(plan->ctx, buckets * sizeof(void *), "a plan");
+    if (!users) return GDNN_OUT_OF_MEMORY;
+    for (int32_t i = 0; i < plan->node_count; i++) {
+        gdnn_node *node = plan->nodes[i];
+        size_t at = (size_t)(gdnn_random_bits((uintptr_t)node->layer, 0) % buckets);
+        while (users[at] && users[at]->layer != node->layer)
+            at = (at + 1) % buckets;
+        if (users[at]) users[at]->shares_weights = node->shares_weights = true;
+        users[at] = node;
+    }
+    gdnn_deallocate(plan->ctx, users);
     return GDNN_OK;
 }
 
