@@ -45,7 +45,7 @@ $(BUILD)/aarch64/programs: FORCE
 test-cross-aarch64: $(BUILD)/aarch64/programs
 $(CROSS_CPUS:%=test-cross-%): test-cross-%: $(BUILD)/tests $(BUILD)/bits FORCE
 	$(cross_runner) $(cross_build)/bits $(cross_kernels) > $(BUILD)/bits-$*.txt
-	$(cross_runner) $(cross_build)/tests $(CROSS_SUITES)
+	$(if $(filter Haswell,$*),TEST_LOOSE_FENCES=1) $(cross_runner) $(cross_build)/tests $(CROSS_SUITES)
 
 test-cross: $(CROSS_CPUS:%=test-cross-%) ## Test on emulated AArch64 and older x86-64, and compare NEON's bits with AVX2's
 	diff $(BUILD)/bits-Haswell.txt $(BUILD)/bits-aarch64.txt

@@ -17,7 +17,7 @@ static trainer threaded_trainer(int64_t threads) {
     gdnn_context *own = KEEP(counted_context());
     OK(gdnn_context_set(own, GDNN_GEMM_BACKEND, GDNN_BACKEND_BUILTIN));
     OK(gdnn_context_set(own, GDNN_THREADS, threads));
-    return make_trainer(own, 96, 256);
+    return make_trainer(own, 96, 320);
 }
 
 static void *train(void *t) {
@@ -60,7 +60,9 @@ TEST(models_on_two_small_stacks_train_as_they_do_alone_and_leave_rand_alone) {
     ck_assert(train(&serial));
     pthread_attr_t small_stack;
     pthread_attr_init(&small_stack);
+#ifndef GDNN_WITH_CBLAS /* OpenBLAS's thread-local variables alone would fill it */
     pthread_attr_setstacksize(&small_stack, 65536);
+#endif
     pthread_t threads[2];
     for (int i = 0; i < 2; i++)
         ck_assert(!pthread_create(&threads[i], &small_stack, train, &pair[i]));

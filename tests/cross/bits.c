@@ -5,7 +5,20 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { WIDTH = 37 };
+
 typedef gdnn_layer *layer_maker(gdnn_context *);
+
+/* Makes a layer that takes arguments into a layer_maker. */
+#define MAKER(name, ...)                         \
+    static gdnn_layer *name(gdnn_context *ctx) { \
+        return gdnn_##name(ctx, __VA_ARGS__);    \
+    }
+MAKER(elu, 1)
+MAKER(dropout, 0.3)
+MAKER(batch_norm, WIDTH, NULL)
+MAKER(layer_norm, WIDTH, NULL)
+MAKER(rms_norm, WIDTH, NULL)
 
 static const struct model {
     const char *name;
@@ -20,6 +33,15 @@ static const struct model {
     {"softmax", 19, 7, 37, 1, gdnn_softmax, gdnn_mse, gdnn_adagrad},
     {"online", 1, 100, 90, 17, gdnn_relu, gdnn_cross_entropy, gdnn_sgd},
     {"residual", 9, 5, 3, 21, gdnn_residual, gdnn_mse, gdnn_adadelta},
+    {"elu", 19, 7, WIDTH, 5, elu, gdnn_mse, gdnn_adam},
+    {"gelu", 19, 7, WIDTH, 5, gdnn_gelu, gdnn_mse, gdnn_adam},
+    {"gelu_tanh", 19, 7, WIDTH, 5, gdnn_gelu_tanh, gdnn_mse, gdnn_adam},
+    {"silu", 19, 7, WIDTH, 5, gdnn_silu, gdnn_mse, gdnn_adam},
+    {"softplus", 19, 7, WIDTH, 5, gdnn_softplus, gdnn_mse, gdnn_adam},
+    {"dropout", 19, 7, WIDTH, 5, dropout, gdnn_mse, gdnn_adam},
+    {"batch_norm", 19, 7, WIDTH, 5, batch_norm, gdnn_mse, gdnn_adam},
+    {"layer_norm", 19, 7, WIDTH, 5, layer_norm, gdnn_mse, gdnn_adam},
+    {"rms_norm", 19, 7, WIDTH, 5, rms_norm, gdnn_mse, gdnn_adam},
 };
 
 /* Reals from 0 to 1, of which most are zero, or else indices below `limit`. */

@@ -3,6 +3,7 @@
 
 #include "core/system.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
 
 #define ROOM ((size_t)16 << 20)
@@ -23,7 +24,9 @@ float *fenced_floats(int fence, int64_t count) {
         ck_assert(rooms[fence] != MAP_FAILED && !mprotect(rooms[fence], ROOM, PROT_READ | PROT_WRITE));
     }
     if (count * sizeof(float) > ROOM) ck_abort_msg("%lld floats do not fit", (long long)count);
-    float *values = (float *)(rooms[fence] + ROOM) - count;
+    /* QEMU 7 reads the lanes that an AVX2 load masks off, as no CPU does. */
+    const int64_t slack = getenv("TEST_LOOSE_FENCES") ? 32 : 0;
+    float *values = (float *)(rooms[fence] + ROOM) - slack - count;
     for (int64_t i = 0; i < count; i++)
         values[i] = random_float();
     return values;

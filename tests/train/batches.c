@@ -47,8 +47,9 @@ TEST(every_order_is_about_as_likely) {
         OK(gdnn_batches_next(batches) || gdnn_batches_gather(batches, examples, batch));
         counts[(int)floats(batch)[0]][(int)floats(batch)[1]]++;
     }
-    for (int i = 0; i < 9; i++)
-        expect_near(counts[i / 3][i % 3], i % 4 ? 500 : 0, 0.15, "counts", i);
+    for (int first = 0; first < 3; first++)
+        for (int second = 0; second < 3; second++)
+            expect_near(counts[first][second], first == second ? 0 : 500, 0.15, "counts", first);
 }
 
 TEST(a_seed_and_a_position_resume_the_order) {
