@@ -25,7 +25,7 @@ float *fenced_floats(int fence, int64_t count) {
     }
     if (count * sizeof(float) > ROOM) ck_abort_msg("%lld floats do not fit", (long long)count);
     /* QEMU 7 reads the lanes that an AVX2 load masks off, as no CPU does. */
-    const int64_t slack = getenv("TEST_LOOSE_FENCES") ? 32 : 0;
+    const int64_t slack = getenv("TEST_LOOSE_FENCES") ? 256 : 0;
     float *values = (float *)(rooms[fence] + ROOM) - slack - count;
     for (int64_t i = 0; i < count; i++)
         values[i] = random_float();
