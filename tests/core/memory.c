@@ -73,11 +73,11 @@ TEST_EACH(each_allocation_may_fail_and_the_message_says_so, 2) {
 }
 
 TEST_EACH(a_step_that_ran_out_of_memory_can_be_repeated, 2) {
-    const trainer reference = make_trainer(ctx, 4, 40);
+    const trainer reference = make_trainer(ctx, 4, 130);
     OK(trainer_step(&reference, _i));
     gdnn_status status = GDNN_OUT_OF_MEMORY;
     for (int turn = 0; status; turn++) {
-        const trainer t = make_trainer(KEEP(counted_context()), 4, 40);
+        const trainer t = make_trainer(KEEP(counted_context()), 4, 130);
         allocator.fail_at = allocator.calls + turn;
         status = trainer_step(&t, _i);
         allocator.fail_at = -1;

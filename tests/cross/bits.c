@@ -31,7 +31,7 @@ static const struct model {
     {"tanh", 32, 16, 64, 4, gdnn_tanh, gdnn_mse, gdnn_adamw},
     {"sigmoid", 3, 1100, 33, 70, gdnn_sigmoid, gdnn_cross_entropy, gdnn_rmsprop},
     {"softmax", 19, 7, 37, 1, gdnn_softmax, gdnn_mse, gdnn_adagrad},
-    {"online", 1, 100, 90, 17, gdnn_relu, gdnn_cross_entropy, gdnn_sgd},
+    {"online", 1, 200, 130, 17, gdnn_relu, gdnn_cross_entropy, gdnn_sgd},
     {"residual", 9, 5, 3, 21, gdnn_residual, gdnn_mse, gdnn_adadelta},
     {"elu", 19, 7, WIDTH, 5, elu, gdnn_mse, gdnn_adam},
     {"gelu", 19, 7, WIDTH, 5, gdnn_gelu, gdnn_mse, gdnn_adam},

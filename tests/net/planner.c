@@ -126,29 +126,31 @@ TEST(a_graph_equals_its_layers_run_one_at_a_time) {
         check_random_graph();
 }
 
-/* A shared layer, whose update must wait for both uses, inside and around a residual block. */
-static gdnn_layer *shared_and_residual(gdnn_context *context, int row) {
-    gdnn_layer *shared = gdnn_dense(context, 70, 70, NULL), *block = gdnn_residual(context);
-    gdnn_append(block, gdnn_dense(context, 70, 70, NULL));
-    gdnn_append(block, gdnn_tanh(context));
-    gdnn_append(block, row ? gdnn_layer_retain(shared) : gdnn_dense(context, 70, 70, NULL));
-    return CHAIN(context, shared, block, gdnn_layer_retain(block));
-}
+enum { LARGE = 130 }; /* enough for the fused step to update a weight from its tiles */
 
-static gdnn_layer *two_blocks(gdnn_context *context, int row) {
-    gdnn_layer *model = gdnn_sequential(context);
-    for (int i = 0; i < 2; i++) {
-        gdnn_layer *block = gdnn_residual(context);
-        gdnn_append(block, gdnn_sigmoid(context));
-        gdnn_append(block, gdnn_dense(context, 70, 70, NULL));
-        gdnn_append(model, block);
+/* Letters are layers: dense, one shared dense, ReLU, tanh. Brackets hold a residual block. */
+static const char *const layouts[] = {"sts",     "s(dts)d",   "(td)(td)", "(d)(d)(d)",
+                                      "dd(dr)t", "((dt)d)rd", "r(ss)d"};
+
+static gdnn_layer *fill(gdnn_context *context, gdnn_layer *container, gdnn_layer *shared,
+                        const char **layout) {
+    for (char letter; (letter = **layout) && *(*layout)++ != ')';) {
+        if (letter == '(') gdnn_append(container, fill(context, gdnn_residual(context), shared, layout));
+        if (letter == 'd') gdnn_append(container, gdnn_dense(context, LARGE, LARGE, NULL));
+        if (letter == 's') gdnn_append(container, gdnn_layer_retain(shared));
+        if (letter == 'r') gdnn_append(container, gdnn_relu(context));
+        if (letter == 't') gdnn_append(container, gdnn_tanh(context));
     }
-    return model;
+    return container;
 }
 
-TEST_EACH(shared_and_residual_layers_train, 3) {
-    model_maker *make = _i < 2 ? shared_and_residual : two_blocks;
-    gdnn_tensor *x = random_tensor(SHAPE(4, 70));
-    expect_right_gradients(KEEP(make(ctx, _i)), 1, &x);
-    expect_same_bits(make, _i, 1, &x);
+static gdnn_layer *laid_out(gdnn_context *context, int row) {
+    gdnn_layer *shared = KEEP(gdnn_dense(context, LARGE, LARGE, NULL));
+    return fill(context, gdnn_sequential(context), shared, &(const char *){layouts[row]});
+}
+
+TEST_EACH(shared_and_residual_layers_train, COUNT(layouts)) {
+    gdnn_tensor *x = random_tensor(SHAPE(4, LARGE));
+    expect_right_gradients(KEEP(laid_out(ctx, _i)), 1, &x);
+    expect_same_bits(laid_out, _i, 1, &x);
 }

@@ -51,17 +51,18 @@ TEST_EACH(weights_follow_pytorch, COUNT(trajectories)) {
     }
 }
 
+/* The first weight is large enough to be updated from its tiles. */
 TEST_EACH(the_fused_step_gives_the_bits_of_the_four_calls, 2 * COUNT(trajectories)) {
     const struct trajectory *t = &trajectories[_i / 2];
     const int64_t rows = _i % 2 ? 1 : 9;
-    gdnn_tensor *x = random_tensor(SHAPE(rows, 70)), *labels = random_indices(20, SHAPE(rows));
+    gdnn_tensor *x = random_tensor(SHAPE(rows, 130)), *labels = random_indices(20, SHAPE(rows));
     gdnn_tensor *y = empty_tensor(), *dy = empty_tensor(), *weights[2];
     gdnn_loss *loss = KEEP(gdnn_cross_entropy(ctx));
     double values[2];
     for (int fused = 0; fused < 2; fused++) {
         OK(gdnn_context_set(ctx, GDNN_SEED, 1));
         gdnn_layer *model =
-            KEEP(CHAIN(ctx, gdnn_dense(ctx, 70, 90, NULL), gdnn_relu(ctx), gdnn_dense(ctx, 90, 20, NULL)));
+            KEEP(CHAIN(ctx, gdnn_dense(ctx, 130, 150, NULL), gdnn_relu(ctx), gdnn_dense(ctx, 150, 20, NULL)));
         gdnn_net *net = KEEP(gdnn_net_create(ctx, model));
         gdnn_optimizer *optimizer = KEEP(t->make(ctx, model, t->rate / 10));
         set_all(optimizer, t->first);

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+enum { LARGE = 130 }; /* enough for the fused step to update a weight from its tiles */
+
 TEST_EACH(steps_lower_the_loss, 2) {
     const trainer t = make_trainer(ctx, 12, 40);
     double first, last;
@@ -16,48 +18,48 @@ TEST_EACH(steps_lower_the_loss, 2) {
  */
 TEST_EACH(a_step_that_is_not_finite_leaves_no_trace, 4) {
     const bool fused = _i % 2;
-    const trainer t = make_trainer(ctx, 4, 100), twin = make_trainer(KEEP(counted_context()), 4, 100);
+    const trainer t = make_trainer(ctx, 4, LARGE), twin = make_trainer(KEEP(counted_context()), 4, LARGE);
     OK(trainer_step(&t, fused) || trainer_step(&twin, fused));
-    floats(t.x)[399] = _i < 2 ? NAN : INFINITY;
+    floats(t.x)[LARGE] = _i < 2 ? NAN : INFINITY;
     FAILS(trainer_step(&t, fused), GDNN_NOT_FINITE, "not finite");
     expect_equal(flat_parameters(t.model), flat_parameters(twin.model));
     expect_equal(flat_gradients(t.model), flat_gradients(twin.model));
-    floats(t.x)[399] = floats(twin.x)[399];
+    floats(t.x)[LARGE] = floats(twin.x)[LARGE];
     OK(trainer_step(&t, fused) || trainer_step(&twin, fused));
     expect_equal(flat_parameters(t.model), flat_parameters(twin.model));
 }
 
 TEST_EACH(a_loss_that_is_not_finite_is_refused_though_dead_relus_swallow_its_gradient, 2) {
-    trainer t = make_trainer(ctx, 1, 3);
+    trainer t = make_trainer(ctx, 1, 1);
     gdnn_layer *dense =
-        gdnn_dense(ctx, 3, 3, &(gdnn_dense_options){sizeof(gdnn_dense_options), .no_bias = 1});
+        gdnn_dense(ctx, LARGE, LARGE, &(gdnn_dense_options){sizeof(gdnn_dense_options), .no_bias = 1});
     t.model = KEEP(CHAIN(ctx, dense, gdnn_relu(ctx)));
     t.net = KEEP(gdnn_net_create(ctx, t.model));
     t.adam = KEEP(gdnn_adamw(ctx, t.model, 0.1));
     t.loss = KEEP(gdnn_mse(ctx));
-    t.x = tensor_of((float[]){0, 0, 0}, SHAPE(1, 3));
-    t.labels = tensor_of((float[]){0, NAN, 0}, SHAPE(1, 3));
+    t.x = tensor_of((float[LARGE]){0}, SHAPE(1, LARGE));
+    t.labels = tensor_of((float[LARGE]){0, NAN}, SHAPE(1, LARGE));
     gdnn_tensor *before = flat_parameters(t.model);
     FAILS(trainer_step(&t, _i), GDNN_NOT_FINITE, "not finite");
     expect_equal(flat_parameters(t.model), before);
 }
 
 TEST(a_gradient_that_overflows_from_finite_factors_is_refused) {
-    gdnn_layer *layer = KEEP(gdnn_dense(ctx, 64, 64, NULL));
-    gdnn_tensor *x = random_tensor(SHAPE(2, 64)), *before = flat_parameters(layer);
+    gdnn_layer *layer = KEEP(gdnn_dense(ctx, LARGE, LARGE, NULL));
+    gdnn_tensor *x = random_tensor(SHAPE(2, LARGE)), *before = flat_parameters(layer);
     gdnn_loss *loss = KEEP(gdnn_cross_entropy(ctx));
     OK(gdnn_loss_set(loss, GDNN_LOSS_SCALE, 2e19));
     floats(x)[0] = 5e19F;
     double value = NAN;
     FAILS(gdnn_train_step(KEEP(gdnn_net_create(ctx, layer)), loss, KEEP(gdnn_sgd(ctx, layer, 1)), x,
-                          random_indices(64, SHAPE(2)), &value),
+                          random_indices(LARGE, SHAPE(2)), &value),
           GDNN_NOT_FINITE, "weight");
     ck_assert(isfinite((float)value));
     expect_equal(flat_parameters(layer), before);
 }
 
 TEST(the_fused_step_takes_in_gradients_that_were_waiting) {
-    const trainer t = make_trainer(ctx, 4, 100), twin = make_trainer(KEEP(counted_context()), 4, 100);
+    const trainer t = make_trainer(ctx, 4, LARGE), twin = make_trainer(KEEP(counted_context()), 4, LARGE);
     OK(trainer_backward(&t) || trainer_backward(&twin));
     floats(t.x)[0] = floats(twin.x)[0] = 9;
     OK(trainer_step(&t, true) || trainer_step(&twin, false));
@@ -65,8 +67,8 @@ TEST(the_fused_step_takes_in_gradients_that_were_waiting) {
 }
 
 TEST_EACH(an_optimizer_of_one_part_leaves_the_rest_its_gradient, 2) {
-    trainer t = make_trainer(ctx, 4, 100);
-    gdnn_layer *body = gdnn_dense(ctx, 100, 100, NULL), *rest = t.model;
+    trainer t = make_trainer(ctx, 4, LARGE);
+    gdnn_layer *body = gdnn_dense(ctx, LARGE, LARGE, NULL), *rest = t.model;
     t.net = KEEP(gdnn_net_create(ctx, KEEP(CHAIN(ctx, body, gdnn_layer_retain(rest)))));
     OK(trainer_backward(&t));
     gdnn_tensor *weights = flat_parameters(body), *gradients = flat_gradients(body);
