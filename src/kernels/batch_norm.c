@@ -18,7 +18,7 @@ static bool measure(const gdnn_batch_statistics *s) {
         const moments m = moments_of(load(s, s->first, c), load(s, s->second, c), s->share);
         store(s, s->excess, c, m.excess);
         store(s, s->variance, c, m.variance);
-        centred &= !is_off_centre(m, s->epsilon);
+        centred &= !vec_nonzero_lanes(centring_error(m, s->epsilon));
     }
     return centred;
 }

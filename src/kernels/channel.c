@@ -2,9 +2,8 @@
 
 #include "simd/vec.h"
 
-/* Sums run in registers over this many terms a lane and are then added to the total, which keeps the rounding
- * error small. Rows are read side by side, so they are also few enough for the prefetcher to follow. */
-#define BLOCK_ROWS 8
+/* Sums run in registers over a block of about this many floats and are then added to the total, which keeps
+ * the rounding error small. */
 #define BLOCK_FLOATS 2048
 
 /* The vectors of columns that are summed together. */
@@ -20,6 +19,11 @@ typedef struct sums {
 typedef struct coefficients {
     vec centre, scale, shift, gain;
 } coefficients;
+
+/* The rows of a block are read side by side. Far apart, they share a set of L1, so they must be few. */
+INLINE int64_t block_rows(int64_t stride, int64_t least) {
+    return gdnn_max(least, gdnn_min(32, BLOCK_FLOATS / stride));
+}
 
 INLINE void add_terms(const gdnn_channel_pass *p, bool with_dy, int64_t at, int64_t left, vec centre,
                       sums *s) {
@@ -53,8 +57,9 @@ INLINE void sum_strip(const gdnn_channel_pass *p, bool with_dy, int vectors, gdn
 }
 
 INLINE void sum_blocks(gdnn_channel_pass p, bool with_dy, gdnn_patch patch, int64_t at, int64_t channel) {
-    for (int64_t row = 0; row < patch.rows; row += BLOCK_ROWS, at += BLOCK_ROWS * patch.stride) {
-        const int64_t rows = gdnn_min(BLOCK_ROWS, patch.rows - row);
+    const int64_t height = block_rows(patch.stride, 4);
+    for (int64_t row = 0; row < patch.rows; row += height, at += height * patch.stride) {
+        const int64_t rows = gdnn_min(height, patch.rows - row);
         int64_t j = 0;
         for (; j + STRIP * LANES <= patch.columns; j += STRIP * LANES)
             sum_strip(&p, with_dy, STRIP, (gdnn_patch){rows, STRIP * LANES, patch.stride}, at + j,
@@ -133,9 +138,9 @@ INLINE void map_strip(const gdnn_channel_pass *p, int vectors, gdnn_patch patch,
 static void map_columns(const gdnn_channel_pass *pass, const gdnn_patch *patch, int64_t at, int64_t channel) {
     const int vectors = REGISTERS / 8; /* each has four coefficients, in half of the registers */
     const gdnn_channel_pass p = *pass;
-    const int64_t columns = patch->columns, stride = patch->stride;
-    for (int64_t row = 0; row < patch->rows; row += BLOCK_ROWS / 2, at += BLOCK_ROWS / 2 * stride) {
-        const int64_t rows = gdnn_min(BLOCK_ROWS / 2, patch->rows - row);
+    const int64_t columns = patch->columns, stride = patch->stride, height = block_rows(stride, 2);
+    for (int64_t row = 0; row < patch->rows; row += height, at += height * stride) {
+        const int64_t rows = gdnn_min(height, patch->rows - row);
         int64_t j = 0;
         for (; j + vectors * LANES <= columns; j += vectors * LANES)
             map_strip(&p, vectors, (gdnn_patch){rows, vectors * LANES, stride}, at + j, channel + j);

@@ -15,10 +15,9 @@ INLINE moments moments_of(vec sum, vec squares, float share) {
     return (moments){excess, vec_fma(variance, vec_zero(), vec_max(vec_zero(), variance))};
 }
 
-/* Whether some centre was over two deviations off, which loses enough digits to be worth summing again. */
-INLINE bool is_off_centre(moments m, float epsilon) {
-    return vec_nonzero_lanes(
-        vec_if_at_most(m.excess * m.excess, (m.variance + epsilon) * 4, vec_zero(), vec_splat(1)));
+/* The excess where it is over two deviations, which loses enough digits to be worth summing again; else 0. */
+INLINE vec centring_error(moments m, float epsilon) {
+    return vec_if_at_most(m.excess * m.excess, (m.variance + epsilon) * 4, vec_zero(), m.excess);
 }
 
 INLINE vec inverse_deviation(vec variance, float epsilon) {

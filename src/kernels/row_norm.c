@@ -6,6 +6,10 @@
 #define PARTS (2 * SUM_PARTS)
 #define STEP (2 * SUM_LANES)
 
+/* Rows up to this wide are taken LANES at a time, which stay in L1, with a lane for each row's statistics.
+ * A wider row is a group by itself, and its statistics fill every lane. Both ways give the same bits. */
+#define NARROW 128
+
 /* One row, and what is known of it. */
 typedef struct row {
     gdnn_row_norm norm;
@@ -32,12 +36,18 @@ INLINE void sweep(row *r, void (*visit)(row *r, int64_t j, int64_t left, int par
         if (j < r->norm.width) visit(r, j, r->norm.width - j, part);
 }
 
-INLINE vec total(const vec parts[PARTS]) {
+/* Leaves the sum in one vector, for vec_totals(). */
+INLINE vec narrowed(const vec parts[PARTS]) {
     vec halves[SUM_PARTS];
     UNROLL
     for (int part = 0; part < SUM_PARTS; part++)
         halves[part] = parts[part] + parts[SUM_PARTS + part];
-    return vec_total(halves);
+    return vec_narrow(halves);
+}
+
+INLINE vec total(const vec parts[PARTS]) {
+    vec sum = narrowed(parts);
+    return vec_totals(&sum, 1);
 }
 
 INLINE vec distance(const row *r, int64_t j, int64_t left) {
@@ -66,37 +76,62 @@ INLINE void write_output(row *r, int64_t j, int64_t left, int part) {
     vec_store_up_to(r->result + j, left, y);
 }
 
-/* The mean of the first few elements. */
-INLINE vec guess_centre(const row *r) {
-    vec head[SUM_PARTS];
-    UNROLL
-    for (int part = 0; part < SUM_PARTS; part++)
-        head[part] = vec_load_up_to(r->x + part * LANES, r->norm.width - part * LANES);
-    return vec_total(head) * (1 / (float)gdnn_min(r->norm.width, SUM_LANES));
+/* The mean of each row's first few elements. */
+INLINE vec guess_centres(int64_t width, int rows, const float *x) {
+    vec sums[LANES];
+    for (int i = 0; i < rows; i++) {
+        vec head[SUM_PARTS];
+        UNROLL
+        for (int part = 0; part < SUM_PARTS; part++)
+            head[part] = vec_load_up_to(x + i * width + part * LANES, width - part * LANES);
+        sums[i] = vec_narrow(head);
+    }
+    return vec_totals(sums, rows) * (1 / (float)gdnn_min(width, SUM_LANES));
 }
 
-INLINE moments measure(row *r) {
-    sweep(r, add_distance);
-    return moments_of(r->norm.centred ? total(r->first) : vec_zero(), total(r->second),
-                      1 / (float)r->norm.width);
+INLINE moments measure(gdnn_row_norm norm, int rows, const float *x, vec centres) {
+    vec sums[LANES], squares[LANES];
+    for (int i = 0; i < rows; i++) {
+        row r = {norm, x + i * norm.width, .centre = vec_splat(centres[i])};
+        sweep(&r, add_distance);
+        sums[i] = narrowed(r.first);
+        squares[i] = narrowed(r.second);
+    }
+    return moments_of(norm.centred ? vec_totals(sums, rows) : vec_zero(), vec_totals(squares, rows),
+                      1 / (float)norm.width);
+}
+
+INLINE void forward_group(gdnn_row_norm norm, int rows, const float *x, float *y,
+                          gdnn_row_statistics *statistics) {
+    vec centres = vec_zero();
+    if (norm.centred) centres = guess_centres(norm.width, rows, x);
+    moments m = measure(norm, rows, x, centres);
+    if (norm.centred && __builtin_expect(vec_nonzero_lanes(centring_error(m, norm.epsilon)), 0)) {
+        centres += centring_error(m, norm.epsilon);
+        m = measure(norm, rows, x, centres);
+    }
+    const vec scales = inverse_deviation(m.variance, norm.epsilon), shifts = -m.excess * scales;
+    for (int i = 0; i < rows; i++) {
+        if (statistics) statistics[i] = (gdnn_row_statistics){centres[i], scales[i], shifts[i]};
+        row r = {norm,
+                 x + i * norm.width,
+                 .result = y + i * norm.width,
+                 .centre = vec_splat(centres[i]),
+                 .scale = vec_splat(scales[i]),
+                 .shift = vec_splat(shifts[i])};
+        sweep(&r, write_output);
+    }
 }
 
 INLINE void forward_rows(gdnn_row_norm norm, bool centred, int64_t rows, const float *x, float *y,
                          gdnn_row_statistics *statistics) {
     norm.centred = centred;
-    for (int64_t i = 0; i < rows; i++) {
-        row r = {norm, .x = x + i * norm.width, .result = y + i * norm.width};
-        if (centred) r.centre = guess_centre(&r);
-        moments m = measure(&r);
-        if (centred && __builtin_expect(is_off_centre(m, norm.epsilon), 0)) {
-            r.centre += m.excess;
-            m = measure(&r);
-        }
-        r.scale = inverse_deviation(m.variance, norm.epsilon);
-        r.shift = -m.excess * r.scale;
-        if (statistics) statistics[i] = (gdnn_row_statistics){r.centre[0], r.scale[0], r.shift[0]};
-        sweep(&r, write_output);
-    }
+    int64_t i = 0;
+    for (; norm.width <= NARROW && i + LANES <= rows; i += LANES)
+        forward_group(norm, LANES, x + i * norm.width, y + i * norm.width,
+                      statistics ? statistics + i : NULL);
+    for (; i < rows; i++)
+        forward_group(norm, 1, x + i * norm.width, y + i * norm.width, statistics ? statistics + i : NULL);
 }
 
 static void forward(const gdnn_row_norm *norm, int64_t rows, const float *x, float *y,

@@ -34,7 +34,7 @@ static int64_t padded(int64_t features) {
 
 static gdnn_status declare(gdnn_layer *layer) {
     row_norm *n = layer->config;
-    n->no_bias |= !is_centred(layer);
+    if (!is_centred(layer)) n->no_bias = 1;
     GDNN_TRY(gdnn_check_size(layer->ctx, "features", n->features));
     return gdnn_declare_affine(layer, n->features, n->no_affine, n->no_bias);
 }
