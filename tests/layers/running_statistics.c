@@ -1,0 +1,102 @@
+/* When batch norm's buffers change, and when they must not. */
+#include "layers/passes.h"
+
+static const char *const buffers[] = {"0.running_mean", "0.running_var", "0.num_batches_tracked"};
+
+typedef struct trainer {
+    gdnn_layer *norm, *model;
+    gdnn_net *net;
+    gdnn_loss *loss;
+    gdnn_optimizer *optimizer;
+    gdnn_tensor *x, *target, *before[COUNT(buffers)];
+} trainer;
+
+static gdnn_status step(const trainer *t) {
+    return gdnn_train_step(t->net, t->loss, t->optimizer, t->x, t->target, NULL);
+}
+
+/* A model that has taken one step, and its buffers after that. */
+static trainer start(void) {
+    trainer t = {.norm = gdnn_batch_norm(ctx, 4, NULL)};
+    t.model = KEEP(CHAIN(ctx, t.norm, gdnn_dense(ctx, 4, 2, NULL)));
+    t.net = KEEP(gdnn_net_create(ctx, t.model));
+    t.loss = KEEP(gdnn_mse(ctx));
+    t.optimizer = KEEP(gdnn_sgd(ctx, t.model, 0.1));
+    t.x = random_tensor(SHAPE(6, 4));
+    t.target = random_tensor(SHAPE(6, 2));
+    OK(step(&t));
+    for (int i = 0; i < COUNT(buffers); i++)
+        t.before[i] = parameter_of(t.model, buffers[i]);
+    return t;
+}
+
+static void expect_intact(const trainer *t) {
+    for (int i = 0; i < COUNT(buffers); i++)
+        expect_equal(parameter_of(t->model, buffers[i]), t->before[i]);
+}
+
+TEST(each_training_pass_is_counted_in_a_scalar) {
+    const trainer t = start();
+    OK(step(&t) || gdnn_forward(t.net, t.x, empty_tensor()));
+    const gdnn_tensor *count = parameter_of(t.model, "0.num_batches_tracked");
+    expect_shape(count, 0, NULL);
+    ck_assert_float_eq(*floats(count), 3);
+}
+
+TEST(momentum_and_epsilon_are_settings) {
+    gdnn_layer *layer = KEEP(gdnn_batch_norm(ctx, 1, NULL));
+    OK(gdnn_layer_set(layer, GDNN_MOMENTUM, 1) || gdnn_layer_set(layer, GDNN_EPSILON, 3));
+    const round_trip trip = run_round_trip(layer, tensor_of((float[]){4, 6}, SHAPE(2, 1)), 0);
+    expect_equal(trip.y, tensor_of((float[]){-0.5F, 0.5F}, SHAPE(2, 1)));
+    ck_assert_float_eq(*floats(parameter_of(layer, "running_mean")), 5);
+    ck_assert_float_eq(*floats(parameter_of(layer, "running_var")), 2);
+    FAILS(gdnn_layer_set(layer, GDNN_MOMENTUM, 2), GDNN_INVALID_ARGUMENT, "momentum must be from 0 to 1");
+}
+
+TEST(one_row_is_refused_in_training_alone) {
+    const trainer t = start();
+    const gdnn_tensor *row = random_tensor(SHAPE(1, 4));
+    gdnn_tensor *y = empty_tensor();
+    FAILS(gdnn_forward(t.net, row, y), GDNN_SHAPE_MISMATCH,
+          "layer 0 (batch_norm): training needs more than one value a channel, got shape (1, 4)");
+    OK(gdnn_predict(t.net, row, y) || gdnn_forward_many(t.net, 1, &row, 1, &y, GDNN_EVALUATION));
+    expect_intact(&t);
+}
+
+TEST_EACH(a_refused_step_restores_the_buffers, 2) {
+    const trainer t = start();
+    floats(_i ? t.x : t.target)[3] = NAN;
+    ck_assert_int_eq(step(&t), GDNN_NOT_FINITE);
+    expect_intact(&t);
+}
+
+TEST(a_refused_step_undoes_every_batch_that_it_gathered) {
+    const trainer t = start();
+    for (int batch = 0; batch < 3; batch++) {
+        floats(t.target)[0] = batch == 2 ? INFINITY : 1;
+        OK(gdnn_forward(t.net, t.x, empty_tensor()) || gdnn_backward(t.net, t.target, NULL));
+    }
+    ck_assert_int_eq(gdnn_optimizer_step(t.optimizer), GDNN_NOT_FINITE);
+    expect_intact(&t);
+}
+
+TEST_EACH(statistics_that_are_not_finite_are_never_stored, 3) {
+    const trainer t = start();
+    floats(t.x)[5] = (float[]){NAN, INFINITY, 1e30F}[_i];
+    OK(gdnn_forward(t.net, t.x, empty_tensor()));
+    for (int i = 0; i < 2; i++)
+        for (int c = 0; c < 4; c++)
+            ck_assert((floats(parameter_of(t.model, buffers[i]))[c] == floats(t.before[i])[c]) == (c == 1));
+}
+
+TEST(a_change_of_batch_size_leaves_nothing_stale) {
+    const trainer t = start();
+    gdnn_tensor *y = empty_tensor(), *dx = empty_tensor();
+    for (int i = 0; i < 4; i++) {
+        gdnn_tensor *x = random_tensor(SHAPE((int64_t[]){640, 32, 2, 640}[i], 4));
+        const round_trip fresh = run_round_trip(t.model, x, 0);
+        OK(gdnn_forward(t.net, x, y) || gdnn_backward(t.net, fresh.dy, dx));
+        expect_equal(y, fresh.y);
+        expect_equal(dx, fresh.dx);
+    }
+}
