@@ -18,7 +18,7 @@ COMPILE = $(CC) -Iinclude $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(STRICT_FLAGS) -MMD
 
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 ISAS := portable $(if $(filter x86_64,$(MACHINE)),avx2 avx512) $(if $(filter aarch64 arm64,$(MACHINE)),neon)
-ISA_FLAGS_avx2 := -mavx2 -mfma -mbmi
+ISA_FLAGS_avx2 := -mavx2 -mfma -mbmi -mprfchw
 ISA_FLAGS_avx512 := $(ISA_FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
 
 BLAS_PACKAGE_openblas := openblas

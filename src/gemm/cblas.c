@@ -32,7 +32,7 @@ bool gdnn_multiply_by_cblas(gdnn_isa isa, const gdnn_product *p) {
     const int64_t width = p->c.rows_of_panels || (b_in_panels && !p->b.transposed) ? GDNN_PANEL : p->n;
     const int64_t depth = b_in_panels && p->b.transposed ? GDNN_PANEL : p->k;
     for (int64_t j = 0; j < p->n; j += width) {
-        gdnn_region region = {{0, p->m}, {j, gdnn_min(j + width, p->n)}};
+        gdnn_region region = {{0, p->m}, .columns = {j, gdnn_min(j + width, p->n)}};
         for (int64_t i = 0; p->bias && i < p->m; i++)
             gdnn_array_kernels(isa)->scale(gdnn_length(region.columns), p->bias + j, 1, 0,
                                            gdnn_matrix_at(&p->c, i, j).data);
@@ -40,6 +40,7 @@ bool gdnn_multiply_by_cblas(gdnn_isa isa, const gdnn_product *p) {
             multiply_piece(p, region.columns, (gdnn_range){k, gdnn_min(k + depth, p->k)},
                            k || p->bias ? 1 : p->beta);
         gdnn_region_finish(isa, p, &region);
+        gdnn_region_sums(isa, p, &region);
     }
     return true;
 }

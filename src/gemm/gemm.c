@@ -11,9 +11,11 @@ static bool suits_dots(const gdnn_product *product) {
 }
 
 static void multiply_by_dots(gdnn_isa isa, const gdnn_product *product, const gdnn_region *whole) {
-    const int64_t height = gdnn_max(4, 8192 / product->k & -4); /* 32 KiB of A stays in L1 */
+    const int64_t l1_floats = 8192; /* of A, which is read again for each few columns */
+    const int64_t height =
+        product->m * product->k <= l1_floats ? product->m : gdnn_max(4, l1_floats / product->k & -4);
     for (int64_t i = whole->rows.first; i < whole->rows.end; i += height) {
-        gdnn_region region = {{i, gdnn_min(i + height, whole->rows.end)}, whole->columns};
+        gdnn_region region = {{i, gdnn_min(i + height, whole->rows.end)}, .columns = whole->columns};
         gdnn_place start = gdnn_region_start(isa, product, &region);
         gdnn_dots dots = {
             .rows = gdnn_length(region.rows),
@@ -50,7 +52,7 @@ static void update_by_outer_product(gdnn_isa isa, const gdnn_product *product, c
 static void start_only(gdnn_isa isa, const gdnn_product *product, const gdnn_region *whole) {
     const struct gdnn_array_kernels *kernels = gdnn_array_kernels(isa);
     for (int64_t j = whole->columns.first; j < whole->columns.end; j += GDNN_PANEL) {
-        gdnn_region region = {whole->rows, {j, gdnn_min(j + GDNN_PANEL, whole->columns.end)}};
+        gdnn_region region = {whole->rows, .columns = {j, gdnn_min(j + GDNN_PANEL, whole->columns.end)}};
         gdnn_place start = gdnn_region_start(isa, product, &region);
         for (int64_t i = region.rows.first; i < region.rows.end && product->beta == 0; i++) {
             float *row = gdnn_matrix_at(&product->c, i, j).data;
@@ -74,10 +76,11 @@ static void multiply_region(gdnn_isa isa, void *scratch, const gdnn_product *pro
         multiply_by_dots(isa, product, region);
     else
         gdnn_multiply_blocked(isa, scratch, product, region);
+    if (product->sums.data) gdnn_region_sums(isa, product, region);
 }
 
 void gdnn_gemm_alone(gdnn_isa isa, void *scratch, const gdnn_product *product) {
-    multiply_region(isa, scratch, product, &(gdnn_region){{0, product->m}, {0, product->n}});
+    multiply_region(isa, scratch, product, &(gdnn_region){{0, product->m}, .columns = {0, product->n}});
 }
 
 /* Into how many bands to cut the columns; the rows take the rest of the parts. The largest region sets the
@@ -91,7 +94,8 @@ static int32_t column_bands(const gdnn_product *product, int32_t parts) {
         int64_t rows = gdnn_divide_up(product->m, parts / bands);
         int64_t columns = gdnn_length(gdnn_share(product->n, GDNN_PANEL, 0, bands));
         /* A thread keeps the panels of a weight gradient that it multiplies by in the forward product. */
-        double time = (double)(rows + (product->c.rows_of_panels ? product->m / 4 : 8)) * (double)(columns + 8);
+        double time =
+            (double)(rows + (product->c.rows_of_panels ? product->m / 4 : 8)) * (double)(columns + 8);
         if (bands == 1 || time < least) {
             best = bands;
             least = time;
@@ -108,7 +112,8 @@ typedef struct job {
 static void multiply_share(const void *argument, int32_t part, int32_t parts) {
     const job *shared = argument;
     const gdnn_product *product = shared->product;
-    gdnn_region region = {{0, product->m}, {0, product->n}};
+    gdnn_region region = {
+        {0, product->m}, {0, product->n}, .cold = parts > 1 || product->m * product->n > 65536};
     if (parts > 1) {
         int32_t bands = column_bands(product, parts);
         region.rows = gdnn_share(product->m, 1, part / bands, parts / bands);
@@ -119,6 +124,7 @@ static void multiply_share(const void *argument, int32_t part, int32_t parts) {
 
 void gdnn_gemm(gdnn_context *ctx, const gdnn_product *product) {
     if (ctx->backend == GDNN_BACKEND_CBLAS && gdnn_multiply_by_cblas(ctx->isa, product)) return;
+    if (product->partials && gdnn_multiply_in_pieces(ctx, product)) return;
     int64_t time = gdnn_gemm_time(product->m, product->n, product->k);
     if (product->update) time += gdnn_pass_time(product->m * product->n, 4);
     if (time < GDNN_WORTH_SHARING) {

@@ -12,6 +12,11 @@ typedef struct gdnn_epilogue {
     float *data;
 } gdnn_epilogue;
 
+typedef struct gdnn_sums {
+    float *data;
+    bool add; /* to what is there */
+} gdnn_sums;
+
 /* C (m, n) = A (m, k) B (k, n), plus whichever of the extras are set. */
 typedef struct gdnn_product {
     int64_t m, n, k;
@@ -26,10 +31,18 @@ typedef struct gdnn_product {
     /* Consumes C as a gradient, which need not be written. C and the weights are in panels, and beta is 0. */
     const gdnn_update *update;
     bool may_skip_zeros; /* of A, which drops 0 * infinity */
+    /* For a weight gradient, which is a transposed A times a B in rows, with a contiguous C and a beta of 0
+     * or 1: */
+    gdnn_sums sums;  /* of B's columns, which are the bias's gradient */
+    float *partials; /* gdnn_gemm_partials() bytes, that let a deep product be cut along its depth; not with
+                        `update` */
 } gdnn_product;
 
 /* The scratch that a thread needs for a product of up to these sizes. */
 size_t gdnn_gemm_scratch(int64_t m, int64_t n, int64_t k);
+
+/* Is 0 for a product that would not be cut. */
+size_t gdnn_gemm_partials(int64_t m, int64_t n, int64_t k);
 
 /* Multiplies on the context's threads and backend. Its pool must have the scratch. */
 void gdnn_gemm(gdnn_context *ctx, const gdnn_product *product);
@@ -39,5 +52,7 @@ void gdnn_gemm_alone(gdnn_isa isa, void *scratch, const gdnn_product *product);
 
 /* The nanoseconds that one fast core takes. */
 static inline int64_t gdnn_gemm_time(int64_t m, int64_t n, int64_t k) {
-    return (int64_t)(((double)m * (double)n * ((double)k + 4) + 4 * (double)n * (double)k) / 128);
+    const double rows = (double)m, columns = (double)n, depth = (double)k;
+    return (int64_t)((rows * columns * depth + 4 * columns * depth + 4 * rows * depth + 8 * rows * columns) /
+                     128);
 }

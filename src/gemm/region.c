@@ -25,3 +25,10 @@ void gdnn_region_finish(gdnn_isa isa, const gdnn_product *product, const gdnn_re
     if (product->update)
         gdnn_update_kernels(isa)->apply(product->update, offset, patch.rows * c.stride, c.data);
 }
+
+void gdnn_region_sums(gdnn_isa isa, const gdnn_product *product, const gdnn_region *region) {
+    if (!product->sums.data || region->rows.first) return;
+    gdnn_array_kernels(isa)->column_sums(product->k, gdnn_length(region->columns),
+                                         product->b.data + region->columns.first, product->b.stride,
+                                         product->sums.add, product->sums.data + region->columns.first);
+}

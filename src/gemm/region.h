@@ -6,6 +6,7 @@
 
 typedef struct gdnn_region {
     gdnn_range rows, columns; /* the columns start at a panel's edge */
+    bool cold;                /* C is likely to be far from this core */
 } gdnn_region;
 
 /* Where a stretch of C starts from: the bias, or beta C, which this scales in place. */
@@ -16,6 +17,12 @@ void gdnn_region_finish(gdnn_isa isa, const gdnn_product *product, const gdnn_re
 
 void gdnn_multiply_blocked(gdnn_isa isa, void *scratch, const gdnn_product *product,
                            const gdnn_region *region);
+
+/* Sums a region's columns of B, if the product asks for that and the region holds the first row. */
+void gdnn_region_sums(gdnn_isa isa, const gdnn_product *product, const gdnn_region *region);
+
+/* Returns false, having done nothing, if the product is not deep enough. */
+bool gdnn_multiply_in_pieces(gdnn_context *ctx, const gdnn_product *product);
 
 /* Returns false, having done nothing, if CBLAS is not built in or cannot take these sizes. */
 bool gdnn_multiply_by_cblas(gdnn_isa isa, const gdnn_product *product);

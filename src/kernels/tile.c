@@ -1,12 +1,33 @@
 #include "kernels/tile_parts.h"
 
+INLINE void ask_for_c(int rows, int vectors, const gdnn_block *block, int64_t i, int64_t j) {
+    if (i >= block->rows) { /* the next panel's turn */
+        i = 0;
+        j += GDNN_PANEL;
+    }
+    const float *c = block->c + i * block->c_stride + j;
+    for (int r = 0; r < rows; r++, c += block->c_stride) {
+        UNROLL
+        for (int column = 0; column < vectors * LANES; column += GDNN_LINE)
+            __builtin_prefetch(c + column, 1);
+    }
+}
+
 /* Runs `count` tiles down the block, from row i and column j. */
 INLINE void run_tiles(int rows, int vectors, const gdnn_block *block, int64_t i, int64_t j, int64_t count) {
     int64_t last = block->columns - j - (vectors - 1) * LANES;
     for (; count > 0; count--, i += rows) {
+        if (block->cold) ask_for_c(rows, vectors, block, i + rows, j);
         tile_sums sums;
         tile_begin(rows, vectors, sums, block, i, j, last);
-        tile_accumulate(rows, vectors, sums, block, i, j);
+        const float *ahead =
+            vectors == USUAL_VECTORS && rows > 3 ? gdnn_look_further(block->ahead, block->depth) : NULL;
+        if (block->ragged_b && last < LANES)
+            tile_accumulate_with(rows, vectors, sums, block, i, j, last & (LANES - 1), NULL);
+        else if (ahead)
+            tile_accumulate_with(rows, vectors, sums, block, i, j, LANES, ahead);
+        else
+            tile_accumulate(rows, vectors, sums, block, i, j);
         tile_finish(rows, vectors, sums, block, i, j, last);
     }
 }
@@ -40,13 +61,19 @@ INLINE void run_strip(const gdnn_block *block, int64_t j, int64_t vectors, uint3
 }
 
 static void multiply(const gdnn_block *block) {
-    const int64_t widest = block->rows == 1 ? MOST_VECTORS : block->rows == 2 ? 4 : USUAL_VECTORS;
+    const int64_t usual_rows = (REGISTERS - 1) / USUAL_VECTORS - 1, rows = block->rows;
+    /* Few rows take wider tiles, to have sums enough; a row or two too many take narrower ones, to read B
+     * once. */
+    const int64_t widest = rows == 1                                                      ? MOST_VECTORS
+                           : rows == 2                                                    ? 4
+                           : USUAL_VECTORS == 4 && rows > usual_rows && rows <= MOST_ROWS ? 2
+                                                                                          : USUAL_VECTORS;
     for (int64_t j = 0; j < block->columns; j += widest * LANES) {
         int64_t vectors = gdnn_min(widest, gdnn_divide_up(block->columns - j, LANES));
         if (vectors < USUAL_VECTORS)
             run_strip(block, j, vectors, MOST_ROWS);
         else
-            run_strip(block, j, vectors, (REGISTERS - 1) / USUAL_VECTORS - 1);
+            run_strip(block, j, vectors, usual_rows);
     }
 }
 

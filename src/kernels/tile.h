@@ -4,12 +4,31 @@
 
 #include "kernels/matrix.h"
 
+/* Stretches of memory that will be needed next. A product fetches them a line at a time, behind its
+ * multiplies. */
+typedef struct gdnn_look_ahead {
+    const float *next[3 * 3], *end[3 * 3]; /* weights and two states, for each of up to three panels */
+    int32_t count;
+} gdnn_look_ahead;
+
+/* Takes the next `lines` cache lines, which may run past a stretch's end. Returns NULL when none are left. */
+static inline const float *gdnn_look_further(gdnn_look_ahead *ahead, int64_t lines) {
+    if (!ahead || !ahead->count) return NULL;
+    const int32_t i = ahead->count - 1;
+    const float *taken = ahead->next[i];
+    if (ahead->end[i] - taken <= lines * GDNN_LINE)
+        ahead->count--;
+    else
+        ahead->next[i] += lines * GDNN_LINE;
+    return taken;
+}
+
 /* C = start + A B, for at most one panel of columns. */
 typedef struct gdnn_block {
     int64_t rows, columns, depth;
     const float *a;
     int64_t a_row_stride, a_depth_stride;
-    const float *b; /* each row readable up to a whole cache line */
+    const float *b;
     int64_t b_stride;
     const float *start;   /* NULL for zero */
     int64_t start_stride; /* 0 for a bias */
@@ -17,6 +36,9 @@ typedef struct gdnn_block {
     int64_t c_stride;
     bool relu;         /* applies one to the result */
     const float *gate; /* the output of a ReLU, laid out like C, to take the result back through; or NULL */
+    bool ragged_b;     /* its rows cannot be read up to a whole cache line, which costs some speed */
+    bool cold;         /* C is worth asking for a tile early */
+    gdnn_look_ahead *ahead; /* or NULL */
 } gdnn_block;
 
 struct gdnn_tile_kernels {

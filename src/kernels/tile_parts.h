@@ -40,8 +40,10 @@ INLINE void tile_begin(int rows, int vectors, tile_sums sums, const gdnn_block *
     }
 }
 
-INLINE void tile_accumulate(int rows, int vectors, tile_sums sums, const gdnn_block *block, int64_t i,
-                            int64_t j) {
+/* `last` is the floats that may be read for the last vector of a row of B. Unless `ahead` is NULL,
+ * each step of depth fetches the next line from there. */
+INLINE void tile_accumulate_with(int rows, int vectors, tile_sums sums, const gdnn_block *block, int64_t i,
+                                 int64_t j, int64_t last, const float *ahead) {
     const int64_t row_stride = block->a_row_stride, a_step = block->a_depth_stride, b_step = block->b_stride;
     const float *a = block->a + i * row_stride, *b = block->b + j;
     int64_t left = block->depth;
@@ -49,7 +51,7 @@ INLINE void tile_accumulate(int rows, int vectors, tile_sums sums, const gdnn_bl
         vec b_row[MOST_VECTORS];
         UNROLL
         for (int v = 0; v < vectors; v++)
-            b_row[v] = vec_load(b + v * LANES);
+            b_row[v] = load_vector(b, v, vectors, last);
         UNROLL
         for (int r = 0; r < rows; r++) {
             vec a_element = vec_splat(a[r * row_stride]);
@@ -59,7 +61,16 @@ INLINE void tile_accumulate(int rows, int vectors, tile_sums sums, const gdnn_bl
         }
         a += a_step;
         b += b_step;
+        if (ahead) {
+            __builtin_prefetch(ahead, 0, 2);
+            ahead += GDNN_LINE;
+        }
     } while (--left);
+}
+
+INLINE void tile_accumulate(int rows, int vectors, tile_sums sums, const gdnn_block *block, int64_t i,
+                            int64_t j) {
+    tile_accumulate_with(rows, vectors, sums, block, i, j, LANES, NULL);
 }
 
 INLINE void tile_store(int rows, int vectors, tile_sums sums, float *c, int64_t stride, int64_t last) {

@@ -33,16 +33,15 @@ typedef struct gdnn_update {
     float shrink;  /* what decoupled weight decay leaves of a weight */
     gdnn_average mean, square;
     gdnn_average blend; /* Lion's, of the mean and the gradient */
-    float root_scale; /* Adam's correction of the root mean square */
+    float root_scale;   /* Adam's correction of the root mean square */
     float epsilon;
     float *weights, *state[GDNN_MAX_STATES];
 } gdnn_update;
 
-/* Offsets, counts and widths are whole cache lines. */
 struct gdnn_update_kernels {
     /* Updates `count` weights from `offset` on. `gradient` is that of the first. */
     void (*apply)(const gdnn_update *update, int64_t offset, int64_t count, const float *gradient);
-    /* The same for `rows` rows of `width` weights whose gradient is column[i] row[j]. */
+    /* The same for `rows` rows of `width` weights, whole cache lines, whose gradient is column[i] row[j]. */
     void (*apply_outer)(const gdnn_update *update, int64_t offset, int64_t rows, int64_t width,
                         const float *column, const float *row);
 };

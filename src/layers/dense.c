@@ -49,6 +49,8 @@ static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
     op->output.shape.size[x->rank - 1] = d->outputs;
     const int64_t rows = rows_of(op), width = gdnn_max(d->inputs, d->outputs);
     op->scratch_bytes = gdnn_gemm_scratch(gdnn_max(rows, width), width, gdnn_max(rows, width));
+    op->work_bytes = is_narrow(d) ? gdnn_gemm_partials(d->outputs, d->inputs, rows)
+                                  : gdnn_gemm_partials(d->inputs, d->outputs, rows);
     return GDNN_OK;
 }
 
@@ -69,7 +71,18 @@ static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
     return GDNN_OK;
 }
 
-/* dx = dy W^T, and the bias's gradient is dy's column sums. */
+/* The bias's gradient is dy's column sums, which a weight gradient that is cut into pieces finds in passing.
+ */
+static gdnn_sums claim_bias(const gdnn_pass *pass, const gdnn_op *op, bool by_product) {
+    const dense *d = op->config;
+    gdnn_parameter *bias = &op->parameters[BIAS];
+    if (d->no_bias || !gdnn_wants_gradient(pass, bias)) return (gdnn_sums){0};
+    const bool in_passing =
+        op->work_bytes && !is_narrow(d) && gdnn_wants_gradient(pass, &op->parameters[WEIGHT]);
+    return in_passing == by_product ? (gdnn_sums){bias->gradient, gdnn_claim_gradient(bias)} : (gdnn_sums){0};
+}
+
+/* dx = dy W^T */
 static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
     const dense *d = op->config;
     if (op->inputs[0].gradient) {
@@ -85,10 +98,9 @@ static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
         };
         gdnn_gemm(pass->ctx, &product);
     }
-    gdnn_parameter *bias = &op->parameters[BIAS];
-    if (!d->no_bias && gdnn_wants_gradient(pass, bias))
-        gdnn_column_sums(pass->ctx, rows_of(op), d->outputs, op->output.gradient, gdnn_claim_gradient(bias),
-                         bias->gradient);
+    const gdnn_sums bias = claim_bias(pass, op, false);
+    if (bias.data)
+        gdnn_column_sums(pass->ctx, rows_of(op), d->outputs, op->output.gradient, bias.add, bias.data);
     return GDNN_OK;
 }
 
@@ -110,6 +122,8 @@ static void weight_gradient(const gdnn_pass *pass, const gdnn_op *op, const gdnn
         .beta = !update && gdnn_claim_gradient(weight),
         .update = update,
         .may_skip_zeros = true,
+        .sums = claim_bias(pass, op, true),
+        .partials = op->work_bytes ? pass->work : NULL,
     };
     gdnn_gemm(pass->ctx, &product);
 }
@@ -118,7 +132,8 @@ static bool can_wait(const gdnn_pass *pass, const gdnn_op *op) {
     const dense *d = op->config;
     const int64_t rows = rows_of(op);
     /* Bounding reads x and dy, which must cost less than the gradient's trips through memory. */
-    if (is_narrow(d) || rows * (d->inputs + d->outputs) > d->inputs * d->outputs) return false;
+    if (is_narrow(d) || op->work_bytes || rows * (d->inputs + d->outputs) > d->inputs * d->outputs)
+        return false;
     double largest_term = gdnn_bound(pass->ctx, op->inputs[0].count, op->inputs[0].data) *
                           gdnn_bound(pass->ctx, op->output.count, op->output.gradient);
     return largest_term * (double)rows < FLT_MAX / 2;

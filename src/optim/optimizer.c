@@ -11,7 +11,8 @@ static gdnn_status provide_state(gdnn_optimizer *optimizer) {
     optimizer->described_step = 0;
     for (int64_t i = 0; i < optimizer->catalog->parameter_count; i++) {
         gdnn_slot *slot = &optimizer->slots[i];
-        for (int s = 0; s < gdnn_rule_states(update.rule); s++)
+        const int states = gdnn_is_redirected(optimizer, slot->parameter) ? 1 : gdnn_rule_states(update.rule);
+        for (int s = 0; s < states; s++)
             GDNN_TRY(gdnn_parameter_array(optimizer->ctx, optimizer->ctx, slot->parameter,
                                           &slot->update.state[s]));
     }
@@ -31,7 +32,8 @@ static gdnn_status set_up(gdnn_optimizer *optimizer, double learning_rate) {
             (gdnn_slot){catalog->parameters[i]->parameter, .rate_scale = 1, .weight_decay = -1};
     for (const gdnn_setting *setting = optimizer->kind->settings; setting->key; setting++)
         optimizer->settings[setting->key - GDNN_LEARNING_RATE] = setting->initial;
-    return gdnn_optimizer_set(optimizer, GDNN_LEARNING_RATE, learning_rate);
+    GDNN_TRY(gdnn_optimizer_set(optimizer, GDNN_LEARNING_RATE, learning_rate));
+    return gdnn_optimizer_reserve(ctx, optimizer);
 }
 
 gdnn_optimizer *gdnn_optimizer_create(gdnn_context *ctx, const gdnn_optimizer_kind *kind, gdnn_layer *layer,
@@ -58,6 +60,7 @@ void gdnn_optimizer_free(gdnn_optimizer *optimizer) {
         for (int s = 0; s < GDNN_MAX_STATES; s++)
             gdnn_deallocate(ctx, optimizer->slots[i].update.state[s]);
     gdnn_deallocate(ctx, optimizer->slots);
+    gdnn_deallocate(ctx, optimizer->work.data);
     gdnn_catalog_free(ctx, optimizer->catalog);
     gdnn_layer_free(optimizer->layer);
     gdnn_deallocate(ctx, optimizer);
@@ -85,6 +88,24 @@ gdnn_status gdnn_optimizer_get(const gdnn_optimizer *optimizer, int32_t key, dou
     if (!find_setting(optimizer, key)) return GDNN_INVALID_ARGUMENT;
     if (!value) return gdnn_null_pointer(optimizer->ctx, "value");
     *value = optimizer->settings[key - GDNN_LEARNING_RATE];
+    return GDNN_OK;
+}
+
+gdnn_status gdnn_optimizer_set_for(gdnn_optimizer *optimizer, const char *pattern, int32_t key,
+                                   double value) {
+    static const gdnn_setting own[] = {GDNN_SETTING(GDNN_RATE_SCALE, GDNN_NOT_NEGATIVE, 1),
+                                       GDNN_SETTING(GDNN_WEIGHT_DECAY, GDNN_NOT_NEGATIVE, 0),
+                                       {0}};
+    const gdnn_setting *setting = optimizer ? gdnn_find_setting(optimizer->ctx, "a pattern", own, key) : NULL;
+    if (!setting) return GDNN_INVALID_ARGUMENT;
+    GDNN_TRY(gdnn_check_number(optimizer->ctx, setting->name, setting->domain, value));
+    GDNN_TRY(gdnn_check_pattern(optimizer->ctx, optimizer->catalog, pattern));
+    for (int64_t i = 0; i < optimizer->catalog->entry_count; i++) {
+        const gdnn_entry *entry = &optimizer->catalog->entries[i];
+        gdnn_slot *slot = gdnn_optimizer_slot(optimizer, entry->parameter);
+        if (slot && gdnn_name_matches(pattern, entry->name))
+            *(key == GDNN_RATE_SCALE ? &slot->rate_scale : &slot->weight_decay) = value;
+    }
     return GDNN_OK;
 }
 

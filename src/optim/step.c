@@ -2,73 +2,41 @@
 #include "optim/optimizer.h"
 
 #include "core/float_mode.h"
-#include "core/parallel.h"
 #include "kernels/array.h"
+#include "optim/gradients.h"
 
 #include <math.h>
 #include <string.h>
 
-#define SMALL_PARAMETER 2048 /* floats that are not worth sharing out */
-
-static bool is_due(const gdnn_parameter *parameter) {
-    return parameter->pending && !parameter->frozen;
+bool gdnn_updates_piecewise(const gdnn_optimizer *optimizer) {
+    return !optimizer->kind->redirect && gdnn_optimizer_setting(optimizer, GDNN_CLIP_NORM) == FLT_MAX &&
+           gdnn_optimizer_setting(optimizer, GDNN_CLIP_VALUE) == FLT_MAX;
 }
 
-static int64_t floats_due(const gdnn_optimizer *optimizer) {
-    int64_t floats = 0;
-    for (int64_t i = 0; i < optimizer->catalog->parameter_count; i++)
-        if (is_due(optimizer->slots[i].parameter)) floats += optimizer->slots[i].parameter->stored;
-    return floats;
-}
-
-static gdnn_range share_of(const gdnn_optimizer *optimizer, int64_t index, int32_t part, int32_t parts) {
-    const gdnn_parameter *parameter = optimizer->slots[index].parameter;
-    if (!is_due(parameter)) return (gdnn_range){0, 0};
-    if (parameter->stored > SMALL_PARAMETER) return gdnn_share(parameter->stored, GDNN_LINE, part, parts);
-    return (gdnn_range){0, index / 2 % parts == part ? parameter->stored : 0};
-}
-
-typedef struct job {
-    gdnn_isa isa;
-    const gdnn_optimizer *optimizer;
-    atomic_int_least64_t *culprit; /* a slot whose gradient is not finite */
-} job;
-
-static void check_share(const void *argument, int32_t part, int32_t parts) {
-    const job *j = argument;
-    for (int64_t i = 0; i < j->optimizer->catalog->parameter_count; i++) {
-        gdnn_range range = share_of(j->optimizer, i, part, parts);
-        if (range.first == range.end) continue;
-        const float *gradient = j->optimizer->slots[i].parameter->gradient + range.first;
-        if (!isfinite(gdnn_array_kernels(j->isa)->peak(range.end - range.first, gradient))) {
-            atomic_store(j->culprit, i);
-            return;
-        }
+gdnn_status gdnn_optimizer_reserve(gdnn_context *ctx, gdnn_optimizer *optimizer) {
+    for (int64_t i = 0; optimizer->kind->reserve && i < optimizer->catalog->parameter_count; i++) {
+        const gdnn_parameter *parameter = optimizer->slots[i].parameter;
+        if (gdnn_is_redirected(optimizer, parameter))
+            GDNN_TRY(optimizer->kind->reserve(ctx, optimizer, parameter));
     }
+    return GDNN_OK;
 }
 
-static void update_share(const void *argument, int32_t part, int32_t parts) {
-    const job *j = argument;
-    for (int64_t i = 0; i < j->optimizer->catalog->parameter_count; i++) {
-        const gdnn_slot *slot = &j->optimizer->slots[i];
-        gdnn_range range = share_of(j->optimizer, i, part, parts);
-        if (range.first < range.end)
-            gdnn_update_kernels(j->isa)->apply(&slot->update, range.first, range.end - range.first,
-                                               slot->parameter->gradient + range.first);
-    }
+static void check_stretch(const gdnn_sweep *sweep, int64_t index, gdnn_range stretch) {
+    const float *gradient = sweep->catalog->parameters[index]->parameter->gradient + stretch.first;
+    if (!isfinite(gdnn_array_kernels(sweep->isa)->peak(gdnn_length(stretch), gradient)))
+        atomic_store((atomic_int_least64_t *)sweep->user, index);
 }
 
 gdnn_status gdnn_optimizer_admit(gdnn_context *ctx, gdnn_optimizer *optimizer, bool more_to_come) {
     const gdnn_catalog *catalog = optimizer->catalog;
-    const int64_t floats = floats_due(optimizer);
-    if (!floats && !more_to_come)
+    atomic_int_least64_t culprit = -1;
+    if (!gdnn_sweep_gradients(ctx, &(gdnn_sweep){catalog, check_stretch, NULL, 1, ctx->isa, &culprit}) &&
+        !more_to_come)
         return gdnn_fail(ctx, GDNN_INVALID_STATE,
                          "%s: no parameter has a gradient; a step consumes them, so run "
                          "backward before each",
                          optimizer->kind->name);
-    atomic_int_least64_t culprit = -1;
-    gdnn_run_parts(ctx, gdnn_pass_time(floats, 1), GDNN_MAX_THREADS, check_share,
-                   &(job){ctx->isa, optimizer, &culprit});
     if (culprit < 0) return GDNN_OK;
     for (int64_t i = 0; i < catalog->entry_count; i++)
         gdnn_parameter_roll_back(catalog->entries[i].parameter);
@@ -82,7 +50,7 @@ const gdnn_update *gdnn_optimizer_advance(gdnn_optimizer *optimizer, gdnn_slot *
         optimizer->described = (gdnn_update){.rate = 1};
         optimizer->kind->describe(optimizer, optimizer->described_step = slot->steps, &optimizer->described);
     }
-    const double rate = gdnn_optimizer_setting(optimizer, GDNN_LEARNING_RATE) * slot->rate_scale;
+    const double rate = gdnn_slot_rate(optimizer, slot);
     const double decay =
         slot->weight_decay >= 0 ? slot->weight_decay : gdnn_optimizer_setting(optimizer, GDNN_WEIGHT_DECAY);
     const bool decoupled = optimizer->kind->decouples_decay;
@@ -97,13 +65,33 @@ const gdnn_update *gdnn_optimizer_advance(gdnn_optimizer *optimizer, gdnn_slot *
     return &slot->update;
 }
 
+static void update_stretch(const gdnn_sweep *sweep, int64_t index, gdnn_range stretch) {
+    const gdnn_slot *slot = (const gdnn_slot *)sweep->user + index;
+    gdnn_update_kernels(sweep->isa)
+        ->apply(&slot->update, stretch.first, gdnn_length(stretch),
+                slot->parameter->gradient + stretch.first);
+}
+
+/* Whether a gradient of zero changes a weight or its state. */
+static bool acts_on_zero(const gdnn_sweep *sweep, int64_t index) {
+    const gdnn_update *u = &((const gdnn_slot *)sweep->user)[index].update;
+    const bool adagrad = u->rule == GDNN_RULE_RMSPROP && u->square.keep == 1;
+    return u->penalty != 0 || u->shrink != 1 || (u->rule != GDNN_RULE_DESCENT && !adagrad);
+}
+
 void gdnn_optimizer_finish(gdnn_context *ctx, gdnn_optimizer *optimizer) {
     const gdnn_catalog *catalog = optimizer->catalog;
-    for (int64_t i = 0; i < catalog->parameter_count; i++)
-        if (is_due(optimizer->slots[i].parameter)) gdnn_optimizer_advance(optimizer, &optimizer->slots[i]);
+    const double norm_limit = gdnn_optimizer_setting(optimizer, GDNN_CLIP_NORM);
+    gdnn_clamp_gradients(ctx, catalog, gdnn_optimizer_setting(optimizer, GDNN_CLIP_VALUE));
+    if (norm_limit < FLT_MAX) gdnn_limit_gradient_norm(ctx, catalog, norm_limit);
+    for (gdnn_slot *slot = optimizer->slots; slot < optimizer->slots + catalog->parameter_count; slot++) {
+        if (!gdnn_is_due(slot->parameter)) continue;
+        gdnn_optimizer_advance(optimizer, slot);
+        if (gdnn_is_redirected(optimizer, slot->parameter)) optimizer->kind->redirect(ctx, optimizer, slot);
+    }
     const int64_t passes = 3 + 2 * gdnn_rule_states(optimizer->described.rule);
-    gdnn_run_parts(ctx, gdnn_pass_time(floats_due(optimizer), passes), GDNN_MAX_THREADS, update_share,
-                   &(job){ctx->isa, optimizer, NULL});
+    gdnn_sweep_gradients(
+        ctx, &(gdnn_sweep){catalog, update_stretch, acts_on_zero, passes, ctx->isa, optimizer->slots});
     for (int64_t i = 0; i < catalog->entry_count; i++)
         gdnn_parameter_settle(catalog->entries[i].parameter);
     optimizer->settings[GDNN_STEP_COUNT - GDNN_LEARNING_RATE]++;
@@ -112,6 +100,7 @@ void gdnn_optimizer_finish(gdnn_context *ctx, gdnn_optimizer *optimizer) {
 gdnn_status gdnn_optimizer_step(gdnn_optimizer *optimizer) {
     if (!optimizer) return GDNN_INVALID_ARGUMENT;
     GDNN_OWN_FLOAT_MODE;
+    GDNN_TRY(gdnn_optimizer_reserve(optimizer->ctx, optimizer));
     GDNN_TRY(gdnn_optimizer_admit(optimizer->ctx, optimizer, false));
     gdnn_optimizer_finish(optimizer->ctx, optimizer);
     return GDNN_OK;

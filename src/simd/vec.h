@@ -85,6 +85,16 @@ INLINE vec vec_first(int64_t left, vec x, vec filler) {
     return vec_if_at_most(vec_splat((float)left), vec_lane_numbers(), filler, x);
 }
 
+/* Moves lanes `first` to `first` + 3 to the front. The rest are undefined. */
+INLINE vec vec_from_lane(vec x, int first) {
+    UNROLL
+    for (int bit = 2; bit < LANE_BITS; bit++) {
+        vec other = x;
+        if (first >> bit & 1) vec_trade(&other, &x, 1 << bit);
+    }
+    return x;
+}
+
 INLINE vec vec_abs(vec x) {
     return (vec)((uvec)x & 0x7FFFFFFFU);
 }

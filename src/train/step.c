@@ -39,7 +39,7 @@ static gdnn_status run(gdnn_net *net, const gdnn_call *call, gdnn_comparison *co
     comparison->y = output->data;
     comparison->dy = output->gradient;
     GDNN_TRY(gdnn_loss_run(comparison, value));
-    allow_waiting(net, optimizer);
+    if (gdnn_updates_piecewise(optimizer)) allow_waiting(net, optimizer);
     GDNN_TRY(gdnn_net_run_backward(net, true));
     return update(net, optimizer);
 }
@@ -61,6 +61,7 @@ gdnn_status gdnn_train_step_many(gdnn_net *net, gdnn_loss *loss, gdnn_optimizer 
                                   .target = target, .weights = weights};
     GDNN_TRY(gdnn_loss_check(&comparison));
     GDNN_TRY(gdnn_net_need_gradients(net));
+    GDNN_TRY(gdnn_optimizer_reserve(net->ctx, optimizer));
     gdnn_status status = run(net, &call, &comparison, optimizer, value);
     gdnn_net_end_call(net);
     return status;

@@ -1,0 +1,84 @@
+/* A product with a small C and a great depth, such as the weight gradient of a large batch, is cut along the
+ * depth. Each thread then reads only the rows that it has just computed, and the little that crosses is the
+ * partial Cs. */
+#include "gemm/region.h"
+
+#include "core/memory.h"
+#include "kernels/array.h"
+
+#define LEAST_DEPTH 128
+#define MOST_PIECES 16
+
+/* Rests on the shape alone, as the order of the sum does. */
+static int64_t pieces_of(int64_t m, int64_t n, int64_t k) {
+    int64_t pieces = 1;
+    /* Each piece costs a pass over C, which has to stay small beside its own rows of A and B. */
+    while (pieces < MOST_PIECES && k >= 2 * pieces * LEAST_DEPTH && k / (2 * pieces) * (m + n) >= m * n &&
+           m * n * (k / (2 * pieces)) >= 32768)
+        pieces *= 2;
+    return pieces;
+}
+
+/* A piece's C, and then its column sums. */
+static int64_t piece_floats(int64_t m, int64_t n) {
+    return (m + 1) * gdnn_round_up(n, GDNN_LINE);
+}
+
+size_t gdnn_gemm_partials(int64_t m, int64_t n, int64_t k) {
+    const int64_t pieces = pieces_of(m, n, k);
+    return pieces > 1 ? gdnn_bytes(pieces * piece_floats(m, n), sizeof(float)) : 0;
+}
+
+typedef struct job {
+    const gdnn_context *ctx;
+    const gdnn_product *product;
+    int64_t pieces, c_floats;
+} job;
+
+static float *partial_of(const job *j, int64_t piece) {
+    return j->product->partials + piece * piece_floats(j->product->m, j->product->n);
+}
+
+static void multiply_pieces(const void *argument, gdnn_range pieces, int32_t part) {
+    const job *j = argument;
+    const gdnn_product *whole = j->product;
+    for (int64_t i = pieces.first; i < pieces.end; i++) {
+        const gdnn_range depth = gdnn_share(whole->k, 1, (int32_t)i, (int32_t)j->pieces);
+        gdnn_product piece = *whole;
+        piece.k = gdnn_length(depth);
+        piece.a.data += depth.first * piece.a.stride;
+        piece.b.data += depth.first * piece.b.stride;
+        piece.c.data = partial_of(j, i);
+        piece.beta = 0;
+        piece.sums = (gdnn_sums){whole->sums.data ? piece.c.data + j->c_floats : NULL, false};
+        if (piece.c.rows_of_panels && piece.n % GDNN_LINE) { /* the padding is added too */
+            const gdnn_place last = gdnn_matrix_at(&piece.c, 0, piece.n & -GDNN_PANEL);
+            gdnn_array_kernels(j->ctx->isa)->fill(piece.m * last.stride, 0, last.data);
+        }
+        gdnn_gemm_alone(j->ctx->isa, gdnn_scratch(j->ctx, part), &piece);
+    }
+}
+
+/* Each partial is a row, so their total is a sum of columns. */
+static void add_up(const job *j, int64_t first, int64_t count, bool add, float *total) {
+    gdnn_array_kernels(j->ctx->isa)
+        ->column_sums(j->pieces, count, partial_of(j, 0) + first, piece_floats(j->product->m, j->product->n),
+                      add, total);
+}
+
+static void add_pieces(const void *argument, gdnn_range range, int32_t part) {
+    const job *j = argument;
+    const gdnn_product *product = j->product;
+    add_up(j, range.first, gdnn_length(range), product->beta != 0, product->c.data + range.first);
+    if (!range.first && product->sums.data)
+        add_up(j, j->c_floats, product->n, product->sums.add, product->sums.data);
+}
+
+bool gdnn_multiply_in_pieces(gdnn_context *ctx, const gdnn_product *product) {
+    const job j = {ctx, product, pieces_of(product->m, product->n, product->k),
+                   product->m * product->c.stride};
+    if (j.pieces == 1) return false;
+    gdnn_for(ctx, j.pieces, 1, gdnn_gemm_time(product->m, product->n, product->k), multiply_pieces, &j);
+    gdnn_for(ctx, j.c_floats, GDNN_LINE, gdnn_pass_time(j.c_floats, 4 * j.pieces), add_pieces, &j);
+    return true;
+}
