@@ -162,3 +162,168 @@ TEST_EACH(training_gives_the_same_bits, COUNT(sizes)) {
     const inputs in = inputs_of(&sizes[_i]);
     expect_same_bits(sized_attention, _i, in.count, in.list);
 }
+
+/* Runs forward and then `repeats` backwards, with the output as its own gradient. Returns input 0's. */
+static gdnn_tensor *differentiate(gdnn_layer *layer, const inputs *in, int repeats) {
+    gdnn_net *net = KEEP(gdnn_net_create(ctx, layer));
+    gdnn_tensor *y = empty_tensor(), *dx[3] = {empty_tensor()};
+    OK(gdnn_forward_many(net, in->count, (const gdnn_tensor *const *)in->list, 1, &y, 0));
+    for (int i = 0; i < repeats; i++)
+        OK(gdnn_backward_many(net, 1, (const gdnn_tensor *[]){y}, in->count, dx, 0));
+    return dx[0];
+}
+
+TEST_EACH(a_second_backward_doubles_the_gradients, COUNT(sizes)) {
+    const inputs in = inputs_of(&sizes[_i]);
+    gdnn_layer *layer = sharp_attention(&sizes[_i], 4);
+    OK(gdnn_layer_set(layer, GDNN_DROPOUT_RATE, 0));
+    const gdnn_tensor *dx = differentiate(layer, &in, 1), *once = flat_gradients(layer);
+    OK(gdnn_discard_gradients(layer));
+    expect_equal(differentiate(layer, &in, 2), dx);
+    const gdnn_tensor *twice = flat_gradients(layer);
+    for (int64_t i = 0; i < gdnn_tensor_count(once); i++)
+        expect_near(floats(twice)[i], 2 * floats(once)[i], 1e-4, "gradient", i);
+}
+
+static void expect_zeros(const gdnn_tensor *tensor) {
+    for (int64_t i = 0; i < gdnn_tensor_count(tensor); i++)
+        ck_assert_float_eq(floats(tensor)[i], 0);
+}
+
+TEST_EACH(with_no_key_to_see_all_is_zero, 2) {
+    const struct size s = {1, 70, 5, 12, 2, .masked = true, .no_bias = true};
+    const int64_t keys = _i ? 0 : s.keys;
+    inputs in = inputs_of(&s);
+    in.list[1] = random_tensor(SHAPE(1, keys, 12));
+    in.list[2] = KEEP(gdnn_tensor_wrap(ctx, GDNN_U8, SHAPE(1, keys), (uint8_t[]){1, 1, 1, 1, 1}));
+    gdnn_layer *layer = sharp_attention(&s, 4);
+    gdnn_net *net = KEEP(gdnn_net_create(ctx, layer));
+    gdnn_tensor *y = empty_tensor(), *dx[] = {empty_tensor(), empty_tensor(), NULL};
+    OK(gdnn_forward_many(net, 3, (const gdnn_tensor *const *)in.list, 1, &y, 0));
+    OK(gdnn_backward_many(net, 1, (const gdnn_tensor *[]){random_tensor(SHAPE(1, 70, 12))}, 3, dx, 0));
+    expect_shape(y, SHAPE(1, 70, 12));
+    expect_zeros(y);
+    expect_zeros(dx[0]);
+    expect_zeros(dx[1]);
+    expect_zeros(flat_gradients(layer));
+}
+
+TEST_EACH(empty_inputs_give_empty_outputs, 2) {
+    const struct size s = {2 * _i, 3 * !_i, 0, 8, 2, .causal = true};
+    const inputs in = inputs_of(&s);
+    gdnn_layer *layer = sharp_attention(&s, 1);
+    expect_shape(differentiate(layer, &in, 1), SHAPE(s.batch, s.queries, 8));
+    expect_zeros(flat_gradients(layer));
+}
+
+TEST(a_causal_prefix_gives_the_bits_of_the_whole) {
+    const struct size s = {1, 200, 0, 24, 2, .causal = true};
+    inputs in = inputs_of(&s);
+    gdnn_layer *layer = sharp_attention(&s, 4);
+    const float *x = floats(in.list[0]), *whole = floats(predict(layer, &in));
+    for (int64_t length = 1; length < s.queries; length += 21) {
+        in.list[0] = tensor_of(x, SHAPE(1, length, 24));
+        expect_equal(predict(layer, &in), tensor_of(whole, SHAPE(1, length, 24)));
+    }
+}
+
+TEST(nan_in_a_key_reaches_every_query) {
+    const struct size s = {1, 20, 100, 8, 2, .causal = false};
+    const inputs in = inputs_of(&s);
+    floats(in.list[1])[70 * 8] = NAN;
+    const gdnn_tensor *y = predict(sharp_attention(&s, 1), &in);
+    for (int64_t i = 0; i < gdnn_tensor_count(y); i++)
+        ck_assert(isnan(floats(y)[i]));
+}
+
+/* With equal scores and every value 1, an output is the share of its keys that were kept, over 1 - rate. */
+TEST(dropout_drops_each_weight_by_its_own_chance) {
+    const double rate = 0.25, keys = 192;
+    const struct size s = {4, 192, 0, 2, 2, .dropout = rate};
+    const inputs in = inputs_of(&s);
+    gdnn_layer *layer = KEEP(attention_of(ctx, &s));
+    OK(gdnn_write_flat_parameters(layer, tensor_of((float[24]){[16] = 1, 1, 1, 0, 0, 1}, SHAPE(24))));
+    gdnn_tensor *y = empty_tensor();
+    OK(gdnn_forward(KEEP(gdnn_net_create(ctx, layer)), in.list[0], y));
+    const int64_t count = gdnn_tensor_count(y),
+                  lags[] = {0, 1, 2, 2 * 64, 2 * 192}; /* head, query, band, example */
+    for (int lag = 0; lag < COUNT(lags); lag++) {
+        double covariance = 0;
+        for (int64_t i = 0; i < count; i++)
+            covariance += (floats(y)[i] - 1) * (floats(y)[(i + lags[lag]) % count] - 1) / count;
+        ck_assert_double_eq_tol(covariance / (rate / (1 - rate) / keys), !lag, 0.12);
+    }
+    expect_near(floats(predict(layer, &in))[0], 1, 1e-6, "a prediction", 0);
+}
+
+TEST(parameters_start_as_in_pytorch) {
+    gdnn_layer *layer = KEEP(gdnn_attention(ctx, 48, 4, NULL));
+    const gdnn_tensor *weights[] = {parameter(layer, "in_proj_weight"), parameter(layer, "out_proj.weight")};
+    const double bounds[] = {sqrt(6.0 / (48 + 144)), 1 / sqrt(48)};
+    expect_shape(weights[0], SHAPE(144, 48));
+    for (int w = 0; w < 2; w++) {
+        double largest = 0;
+        for (int64_t i = 0; i < gdnn_tensor_count(weights[w]); i++)
+            largest = fmax(largest, fabsf(floats(weights[w])[i]));
+        ck_assert_double_eq_tol(largest / bounds[w], 0.995, 0.0051);
+    }
+    expect_zeros(parameter(layer, "in_proj_bias"));
+    expect_zeros(parameter(layer, "out_proj.bias"));
+}
+
+static void *add_up_bytes(void *user, size_t size, size_t alignment) {
+    *(size_t *)user += size;
+    return aligned_alloc(alignment, size);
+}
+
+static void release(void *user, void *block) {
+    free(block);
+}
+
+static double bytes_to_train(int64_t length) {
+    size_t bytes = 0;
+    gdnn_context *own = gdnn_context_create(
+        &(gdnn_context_options){sizeof(gdnn_context_options), add_up_bytes, release, &bytes});
+    OK(gdnn_context_set(KEEP(own), GDNN_THREADS, 2));
+    gdnn_net *net = KEEP(gdnn_net_create(
+        own, KEEP(attention_of(own, &(struct size){.width = 128, .heads = 4, .causal = true}))));
+    bytes = 0;
+    OK(gdnn_net_reserve(net, 1, (const gdnn_tensor *[]){random_tensor(SHAPE(1, length, 128))}, 0));
+    return bytes;
+}
+
+TEST(memory_grows_no_faster_than_length) {
+    const double small = bytes_to_train(512), large = bytes_to_train(5120);
+    ck_assert_msg(small < large && large <= 10 * small, "%.0f bytes for 512 tokens, %.0f for 5,120", small,
+                  large);
+}
+
+TEST(bad_sizes_and_options_are_refused) {
+    REFUSED(gdnn_attention(ctx, 0, 1, NULL), GDNN_INVALID_ARGUMENT, "width must be from 1");
+    REFUSED(gdnn_attention(ctx, 8, 0, NULL), GDNN_INVALID_ARGUMENT, "heads must be from 1");
+    REFUSED(gdnn_attention(ctx, 10, 4, NULL), GDNN_INVALID_ARGUMENT, "4 heads do not divide a width of 10");
+    ck_assert_ptr_null(gdnn_attention(ctx, INT32_MAX, 1, NULL));
+    const gdnn_attention_options options = {sizeof options, .cross = 2};
+    REFUSED(gdnn_attention(ctx, 8, 2, &options), GDNN_INVALID_ARGUMENT, "cross");
+    FAILS(gdnn_layer_set(KEEP(gdnn_attention(ctx, 8, 2, NULL)), GDNN_DROPOUT_RATE, 1.5),
+          GDNN_INVALID_ARGUMENT, "dropout");
+}
+
+static gdnn_status predict_with(int input, gdnn_tensor *tensor) {
+    const struct size s = {2, 3, 5, 8, 2, .masked = true};
+    inputs in = inputs_of(&s);
+    in.list[input] = tensor;
+    gdnn_net *net = KEEP(gdnn_net_create(ctx, KEEP(attention_of(ctx, &s))));
+    return gdnn_predict_many(net, 3, (const gdnn_tensor *const *)in.list, 1,
+                             (gdnn_tensor *[]){empty_tensor()});
+}
+
+TEST(inputs_that_do_not_fit_are_refused) {
+    const gdnn_status mismatch = GDNN_SHAPE_MISMATCH;
+    FAILS(predict_with(0, random_tensor(SHAPE(3, 8))), mismatch, "takes (batch, time, 8), got shape (3, 8)");
+    FAILS(predict_with(0, random_tensor(SHAPE(2, 3, 7))), mismatch, "got shape (2, 3, 7)");
+    FAILS(predict_with(1, random_tensor(SHAPE(1, 5, 8))), mismatch,
+          "keys from (2, keys, 8), got shape (1, 5, 8)");
+    FAILS(predict_with(2, random_indices(2, SHAPE(2, 3))), mismatch, "mask of shape (2, 5), got (2, 3)");
+    FAILS(predict_with(2, random_indices(99, SHAPE(2, 5))), GDNN_INVALID_ARGUMENT, "attention");
+}
