@@ -9,6 +9,7 @@
 
 #include "core/error.h"
 #include "core/float_mode.h"
+#include "core/governor.h"
 #include "core/memory.h"
 #include "core/system.h"
 
@@ -23,9 +24,6 @@
 #define SPIN_TIME 200000    /* how long a worker waits for more before it sleeps */
 #define YIELD_AFTER 20000   /* a wait this long offers its CPU to others */
 #define STALL 300000        /* a worker this late has lost its CPU */
-#define MOST_CREDIT 8000000 /* a couple of the scheduler's time slices */
-#define SHORTEST_REST 50000000
-#define LONGEST_REST 2000000000
 
 #define WORKER_STACK ((size_t)256 << 10)
 
@@ -48,8 +46,7 @@ typedef struct gdnn_pool {
     pid_t process; /* that started them, or 0 */
     /* Work done alone lately, for want of a worker that was awake. */
     int64_t missed, missed_until;
-    /* Time that the workers saved, less time lost waiting for them. In debt, the caller rests them. */
-    int64_t credit, rest, rest_until;
+    gdnn_governor governor;
 } gdnn_pool;
 
 /* Spins, and then yields, while the state is `state`, for at most `limit`. Returns the time taken, roughly.
@@ -120,7 +117,7 @@ static bool start_worker(worker *w, int32_t part) {
 void gdnn_pool_start(gdnn_context *ctx) {
     gdnn_pool *pool = ctx->pool;
     if (!pool || pool->process == getpid()) return;
-    *pool = (gdnn_pool){pool->workers, .process = getpid(), .credit = MOST_CREDIT / 4, .rest = SHORTEST_REST};
+    *pool = (gdnn_pool){pool->workers, .process = getpid(), .governor = gdnn_governor_for(ctx->threads)};
     sigset_t all, host;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &host); /* workers inherit it */
@@ -145,11 +142,10 @@ static void stop_workers(gdnn_pool *pool) {
 /* Whether a job is long enough to wake workers for, or is one of a close run that together is. */
 static bool worth_waking(gdnn_pool *pool, int64_t nanoseconds) {
     int64_t now = gdnn_nanoseconds();
-    if (now < pool->rest_until) return false;
     pool->missed = nanoseconds + (now - pool->missed_until < SPIN_TIME / 2 ? pool->missed : 0);
     pool->missed_until = now + nanoseconds;
     if (pool->missed < WAKING_WORTH) return false;
-    pool->missed = pool->rest_until = 0;
+    pool->missed = 0;
     return true;
 }
 
@@ -157,8 +153,7 @@ static bool worth_waking(gdnn_pool *pool, int64_t nanoseconds) {
 static int32_t muster(gdnn_context *ctx, int32_t wanted, int64_t nanoseconds) {
     gdnn_pool *pool = ctx->pool;
     int32_t awake = 0, most = (int32_t)gdnn_min(wanted, pool->started);
-    if (!pool->rest_until)
-        while (awake < most && !atomic_load_explicit(&pool->workers[awake].asleep, memory_order_relaxed))
+    while (awake < most && !atomic_load_explicit(&pool->workers[awake].asleep, memory_order_relaxed))
             awake++;
     if ((awake && awake == most) || !worth_waking(pool, nanoseconds)) return awake;
     gdnn_pool_start(ctx);
@@ -168,30 +163,8 @@ static int32_t muster(gdnn_context *ctx, int32_t wanted, int64_t nanoseconds) {
     return most;
 }
 
-/* When other processes want the CPUs, a worker that loses its own stalls the job for a whole time slice.
- * A forked child runs into debt too, as nobody claims its parts, and starts its own workers after the rest.
- */
-static void settle(gdnn_pool *pool, int64_t saved) {
-    pool->credit += saved;
-    if (pool->credit >= MOST_CREDIT) {
-        pool->credit = MOST_CREDIT;
-        pool->rest = SHORTEST_REST;
-    } else if (pool->credit < 0) {
-        pool->credit = MOST_CREDIT / 16;
-        pool->rest_until = gdnn_nanoseconds() + pool->rest;
-        pool->rest = gdnn_min(4 * pool->rest, LONGEST_REST);
-    }
-}
-
-void gdnn_run_parts(gdnn_context *ctx, int64_t nanoseconds, int64_t most_parts, gdnn_task *task,
-                    const void *job) {
-    int32_t parts = (int32_t)gdnn_min(gdnn_min(ctx->threads, most_parts), nanoseconds / (GDNN_WORTH_SHARING / 2));
-    parts = parts > 1 && ctx->pool ? 1 + muster(ctx, parts - 1, nanoseconds) : 1;
-    if (parts == 1) {
-        task(job, 0, 1);
-        return;
-    }
-
+/* Returns the time that sharing saved. */
+static int64_t share(gdnn_context *ctx, int64_t nanoseconds, int32_t parts, gdnn_task *task, const void *job) {
     worker *first = ctx->pool->workers, *end = first + parts - 1;
     for (worker *w = first; w < end; w++) {
         w->task = task;
@@ -201,23 +174,45 @@ void gdnn_run_parts(gdnn_context *ctx, int64_t nanoseconds, int64_t most_parts, 
     }
     task(job, 0, parts);
 
-    int64_t saved = 0, share = nanoseconds / parts;
+    int64_t saved = 0, each = nanoseconds / parts;
+    bool unclaimed = false;
     for (worker *w = first; w < end; w++) {
-        bool unclaimed = atomic_load_explicit(&w->state, memory_order_relaxed) == POSTED && claim(w, IDLE);
-        if (unclaimed) task(job, w->part, parts);
-        saved += unclaimed ? -gdnn_min(share, YIELD_AFTER) : share;
+        const bool mine = atomic_load_explicit(&w->state, memory_order_relaxed) == POSTED && claim(w, IDLE);
+        if (mine) task(job, w->part, parts);
+        saved += mine ? -gdnn_min(each, YIELD_AFTER) : each;
+        unclaimed |= mine;
     }
     for (worker *w = first; w < end; w++) {
         int64_t waited = wait_while(w, RUNNING, INT64_MAX);
         if (waited > STALL) saved -= waited;
     }
-    settle(ctx->pool, saved);
+    if (unclaimed) gdnn_pool_start(ctx); /* which does something only in a forked child */
+    return saved;
+}
+
+void gdnn_run_parts(gdnn_context *ctx, int64_t nanoseconds, int64_t most_parts, gdnn_task *task,
+                    const void *job) {
+    most_parts = gdnn_min(most_parts, nanoseconds / (GDNN_WORTH_SHARING / 2));
+    if (most_parts < 2 || !ctx->pool) {
+        task(job, 0, 1);
+        return;
+    }
+    gdnn_governor *governor = &ctx->pool->governor;
+    int32_t parts = (int32_t)gdnn_min(most_parts, gdnn_governor_begin(governor, nanoseconds));
+    if (parts > 1) parts = 1 + muster(ctx, parts - 1, nanoseconds);
+    int64_t saved = 0;
+    if (parts > 1)
+        saved = share(ctx, nanoseconds, parts, task, job);
+    else
+        task(job, 0, 1);
+    gdnn_governor_end(governor, nanoseconds, saved);
 }
 
 static gdnn_pool *new_pool(gdnn_context *ctx, int32_t threads) {
     size_t bytes = sizeof(gdnn_pool) + (size_t)threads * sizeof(worker);
     gdnn_pool *pool = gdnn_new(ctx, bytes, "the thread pool");
     if (!pool) return NULL;
+    pool->governor = gdnn_governor_for(threads);
     char *after = (char *)(pool + 1);
     pool->workers = (worker *)(after + -(uintptr_t)after % _Alignof(worker));
     return pool;
