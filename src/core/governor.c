@@ -13,7 +13,8 @@
 #define LONGEST_REST 2000000000
 
 gdnn_governor gdnn_governor_for(int32_t threads) {
-    return (gdnn_governor){threads, threads, .work_until_trial = 4 * RUN_WORK, .credit = MOST_CREDIT / 4, .rest = SHORTEST_REST};
+    return (gdnn_governor){threads, threads, .work_until_trial = 4 * RUN_WORK, .credit = MOST_CREDIT / 4,
+                           .rest = SHORTEST_REST};
 }
 
 int32_t gdnn_governor_begin(gdnn_governor *g, int64_t work) {
@@ -23,7 +24,8 @@ int32_t gdnn_governor_begin(gdnn_governor *g, int64_t work) {
     }
     if (work >= ALWAYS_SHARED) return g->most;
     if (g->phase != GDNN_STEADY) {
-        /* Short work between jobs counts, as it pays for data that they scattered. The host's long work does not. */
+        /* Short work between jobs counts, as it pays for data that they scattered. The host's long work does
+         * not. */
         const int64_t now = gdnn_nanoseconds();
         if (g->jobs) g->time += gdnn_min(now - g->last_end, g->last_end - g->last_start);
         g->last_start = now;
@@ -44,7 +46,9 @@ static void judge(gdnn_governor *g, double pace) {
     const bool wins = pace * (g->tried_more ? 1.03 : 1) < g->incumbent_pace; /* a tie goes to fewer threads */
     if (!wins) g->allowed = g->incumbent;
     /* A change is soon put to the test again, in case it came of noise. */
-    g->work_until_trial = wins ? LEAST_STEADY_WORK / 2 : gdnn_max(LEAST_STEADY_WORK, (int64_t)(STEADY_PER_LOSS * lost / g->incumbent_pace));
+    g->work_until_trial =
+        wins ? LEAST_STEADY_WORK / 2
+             : gdnn_max(LEAST_STEADY_WORK, (int64_t)(STEADY_PER_LOSS * lost / g->incumbent_pace));
     g->phase = GDNN_STEADY;
 }
 
@@ -67,8 +71,8 @@ static void run_trials(gdnn_governor *g, int64_t work) {
     g->work = g->time = g->jobs = 0;
 }
 
-/* When other processes want the CPUs, a worker that loses its own stalls a job for a whole time slice. That is too
- * rare for a trial to see, and too costly to wait for one. */
+/* When other processes want the CPUs, a worker that loses its own stalls a job for a whole time slice. That
+ * is too rare for a trial to see, and too costly to wait for one. */
 void gdnn_governor_end(gdnn_governor *g, int64_t work, int64_t saved) {
     if (g->rest_until) return;
     if (work < ALWAYS_SHARED) run_trials(g, work);

@@ -1,6 +1,6 @@
-/* Decides how many threads pay. That depends on the machine of the moment: on how far apart its cores are, and on
- * who else wants them. Results do not depend on it, so it is free to experiment. Times are in nanoseconds, and
- * "work" is the time that one fast core would take. */
+/* Decides how many threads pay. That depends on the machine of the moment: on how far apart its cores are,
+ * and on who else wants them. Results do not depend on it, so it is free to experiment. Times are in
+ * nanoseconds, and "work" is the time that one fast core would take. */
 #pragma once
 
 #include "kernels/table.h"
@@ -8,7 +8,8 @@
 typedef struct gdnn_governor {
     int32_t most, allowed; /* threads */
 
-    /* Now and then it times a run of jobs, and another with half or twice the threads, and keeps the faster. */
+    /* Now and then it times a run of jobs, and another with half or twice the threads, and keeps the faster.
+     */
     enum { GDNN_STEADY, GDNN_TIMING_INCUMBENT, GDNN_WARMING_RIVAL, GDNN_TIMING_RIVAL } phase;
     int64_t work_until_trial;
     int32_t incumbent, jobs;

@@ -20,10 +20,10 @@
 #include <unistd.h>
 
 /* Times, in nanoseconds. */
-#define WAKING_WORTH 60000  /* work that repays the system call to wake a worker */
-#define SPIN_TIME 200000    /* how long a worker waits for more before it sleeps */
-#define YIELD_AFTER 20000   /* a wait this long offers its CPU to others */
-#define STALL 300000        /* a worker this late has lost its CPU */
+#define WAKING_WORTH 60000 /* work that repays the system call to wake a worker */
+#define SPIN_TIME 200000   /* how long a worker waits for more before it sleeps */
+#define YIELD_AFTER 20000  /* a wait this long offers its CPU to others */
+#define STALL 300000       /* a worker this late has lost its CPU */
 
 #define WORKER_STACK ((size_t)256 << 10)
 
@@ -154,7 +154,7 @@ static int32_t muster(gdnn_context *ctx, int32_t wanted, int64_t nanoseconds) {
     gdnn_pool *pool = ctx->pool;
     int32_t awake = 0, most = (int32_t)gdnn_min(wanted, pool->started);
     while (awake < most && !atomic_load_explicit(&pool->workers[awake].asleep, memory_order_relaxed))
-            awake++;
+        awake++;
     if ((awake && awake == most) || !worth_waking(pool, nanoseconds)) return awake;
     gdnn_pool_start(ctx);
     most = (int32_t)gdnn_min(wanted, pool->started);
@@ -164,7 +164,8 @@ static int32_t muster(gdnn_context *ctx, int32_t wanted, int64_t nanoseconds) {
 }
 
 /* Returns the time that sharing saved. */
-static int64_t share(gdnn_context *ctx, int64_t nanoseconds, int32_t parts, gdnn_task *task, const void *job) {
+static int64_t share(gdnn_context *ctx, int64_t nanoseconds, int32_t parts, gdnn_task *task,
+                     const void *job) {
     worker *first = ctx->pool->workers, *end = first + parts - 1;
     for (worker *w = first; w < end; w++) {
         w->task = task;

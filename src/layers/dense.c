@@ -104,6 +104,15 @@ static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
     return GDNN_OK;
 }
 
+/* Bounds dW from x and dy, provided that reading them takes `saving` times less than a pass over it. */
+static bool is_surely_finite(const gdnn_pass *pass, const gdnn_op *op, int64_t saving) {
+    const gdnn_port *x = &op->inputs[0], *y = &op->output;
+    if ((x->count + y->count) * saving > op->parameters[WEIGHT].count) return false;
+    const double largest_term =
+        gdnn_bound(pass->ctx, x->count, x->data) * gdnn_bound(pass->ctx, y->count, y->gradient);
+    return largest_term * (double)rows_of(op) < FLT_MAX / 2;
+}
+
 /* dW = x^T dy, or for a narrow layer its transpose, dy^T x. */
 static void weight_gradient(const gdnn_pass *pass, const gdnn_op *op, const gdnn_update *update) {
     const dense *d = op->config;
@@ -126,17 +135,11 @@ static void weight_gradient(const gdnn_pass *pass, const gdnn_op *op, const gdnn
         .partials = op->work_bytes ? pass->work : NULL,
     };
     gdnn_gemm(pass->ctx, &product);
+    if (!update && product.beta == 0) weight->surely_finite = is_surely_finite(pass, op, 4);
 }
 
 static bool can_wait(const gdnn_pass *pass, const gdnn_op *op) {
-    const dense *d = op->config;
-    const int64_t rows = rows_of(op);
-    /* Bounding reads x and dy, which must cost less than the gradient's trips through memory. */
-    if (is_narrow(d) || op->work_bytes || rows * (d->inputs + d->outputs) > d->inputs * d->outputs)
-        return false;
-    double largest_term = gdnn_bound(pass->ctx, op->inputs[0].count, op->inputs[0].data) *
-                          gdnn_bound(pass->ctx, op->output.count, op->output.gradient);
-    return largest_term * (double)rows < FLT_MAX / 2;
+    return !is_narrow(op->config) && !op->work_bytes && is_surely_finite(pass, op, 1);
 }
 
 const gdnn_layer_kind gdnn_dense_kind = {

@@ -39,6 +39,7 @@ static void copy_in(gdnn_isa isa, gdnn_parameter *parameter, side which, const g
         gdnn_parameter_changed(parameter);
     } else {
         parameter->pending = true;
+        parameter->surely_finite = false;
         parameter->touched_count = -1;
     }
 }

@@ -54,6 +54,7 @@ static inline bool gdnn_wants_gradient(const gdnn_pass *pass, const gdnn_paramet
 static inline bool gdnn_claim_gradient(gdnn_parameter *parameter) {
     bool add = parameter->pending;
     parameter->pending = true;
+    parameter->surely_finite = false;
     return add;
 }
 

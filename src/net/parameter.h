@@ -33,6 +33,7 @@ typedef struct gdnn_parameter {
      * forward part of a step. */
     float *gradient;
     bool pending, remembered;
+    bool surely_finite; /* so the step need not look */
 
     /* A table's gradient is zero outside the rows listed, unless `touched_count` is -1. */
     int32_t *touched;

@@ -23,8 +23,10 @@ gdnn_status gdnn_optimizer_reserve(gdnn_context *ctx, gdnn_optimizer *optimizer)
 }
 
 static void check_stretch(const gdnn_sweep *sweep, int64_t index, gdnn_range stretch) {
-    const float *gradient = sweep->catalog->parameters[index]->parameter->gradient + stretch.first;
-    if (!isfinite(gdnn_array_kernels(sweep->isa)->peak(gdnn_length(stretch), gradient)))
+    const gdnn_parameter *parameter = sweep->catalog->parameters[index]->parameter;
+    if (parameter->surely_finite) return;
+    if (!isfinite(
+            gdnn_array_kernels(sweep->isa)->peak(gdnn_length(stretch), parameter->gradient + stretch.first)))
         atomic_store((atomic_int_least64_t *)sweep->user, index);
 }
 
