@@ -23,6 +23,7 @@ typedef struct stages {
     int32_t input_count; /* of real numbers, each with a projection */
     projection in[2], out;
     gdnn_heads heads;
+    float *partials; /* of a weight's gradient */
 } stages;
 
 static gdnn_status declare_projection(gdnn_layer *layer, gdnn_parameter weight, gdnn_parameter bias) {
@@ -96,18 +97,31 @@ static gdnn_status check_inputs(gdnn_context *ctx, const gdnn_op *op) {
     return GDNN_OK;
 }
 
+static size_t larger(size_t a, size_t b) {
+    return a > b ? a : b;
+}
+
+/* Enough for the gradient of any one projection. A product and its transpose are cut alike, but not padded.
+ */
+static size_t partial_bytes(const gdnn_op *op) {
+    const attention *a = op->config;
+    const int64_t width = a->width, wide = (3 - a->cross) * width,
+                  key_rows = op->inputs[a->cross].count / width;
+    const size_t narrow = gdnn_gemm_partials(width, width, op->inputs[0].count / width);
+    return larger(
+        narrow, larger(gdnn_gemm_partials(width, wide, key_rows), gdnn_gemm_partials(wide, width, key_rows)));
+}
+
 static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
     const attention *a = op->config;
     GDNN_TRY(check_inputs(ctx, op));
     if (a->takes_mask) op->inputs[op->input_count - 1].index_limit = 2;
     const gdnn_heads heads = sizes_of(op);
     const int64_t floats = lay_out(op, NULL, NULL);
-    op->work_bytes = gdnn_bytes(floats, sizeof(float));
+    op->work_bytes = gdnn_bytes_after(gdnn_bytes(floats, sizeof(float)), partial_bytes(op));
     op->saved_bytes = gdnn_bytes(floats + gdnn_heads_softmax_floats(&heads), sizeof(float));
     const int64_t most = gdnn_max(heads.batch * gdnn_max(heads.queries, heads.keys), 3 * a->width);
-    const size_t for_products = gdnn_gemm_scratch(most, 3 * a->width, most),
-                 for_heads = gdnn_heads_scratch(&heads);
-    op->scratch_bytes = for_products > for_heads ? for_products : for_heads;
+    op->scratch_bytes = larger(gdnn_gemm_scratch(most, 3 * a->width, most), gdnn_heads_scratch(&heads));
     return GDNN_OK;
 }
 
@@ -119,6 +133,7 @@ static stages stages_of(const gdnn_pass *pass, const gdnn_op *op) {
     gdnn_head_arrays *values = &s.heads.values, *gradients = &s.heads.gradients;
     lay_out(op, op->saved ? op->saved : pass->work, values);
     const int64_t floats = lay_out(op, pass->work, gradients);
+    s.partials = (float *)pass->work + floats;
     s.heads.softmax = op->saved ? (float *)op->saved + floats : NULL;
     s.heads.padding = a->takes_mask ? (const void *)op->inputs[s.input_count].data : NULL;
     s.heads.dropout = pass->training ? a->dropout : 0;
@@ -187,13 +202,12 @@ static void project_back(gdnn_context *ctx, const projection *p) {
 }
 
 /* dW = x^T dy, or its transpose where that is what is stored. */
-static void weight_gradient(gdnn_context *ctx, const projection *p, bool add) {
+static gdnn_product weight_gradient(const projection *p) {
     const gdnn_matrix dw = matrix_of(p, p->weight->gradient), x = rows_at(p->x), dy = rows_at(p->dy);
-    gdnn_product product = {inputs_of(p), p->outputs, p->rows, gdnn_transposed(x), dy, dw, .beta = add};
     if (dw.transposed)
-        product = (gdnn_product){product.n, product.m,           p->rows,    gdnn_transposed(dy),
-                                 x,         gdnn_transposed(dw), .beta = add};
-    gdnn_gemm(ctx, &product);
+        return (gdnn_product){
+            p->outputs, inputs_of(p), p->rows, gdnn_transposed(dy), x, .c = gdnn_transposed(dw)};
+    return (gdnn_product){inputs_of(p), p->outputs, p->rows, gdnn_transposed(x), dy, .c = dw};
 }
 
 typedef struct bias_job {
@@ -211,17 +225,26 @@ static void bias_gradient(const void *argument, gdnn_range columns, int32_t part
 }
 
 /* Takes `count` projections that share a weight and a bias. */
-static void parameter_gradients(const gdnn_pass *pass, const projection *p, int32_t count) {
-    if (gdnn_wants_gradient(pass, p->weight)) {
-        const bool add = gdnn_claim_gradient(p->weight);
-        for (int32_t i = 0; i < count; i++)
-            weight_gradient(pass->ctx, &p[i], add);
-    }
-    if (p->bias && gdnn_wants_gradient(pass, p->bias)) {
-        const bool add = gdnn_claim_gradient(p->bias);
-        for (int32_t i = 0; i < count; i++)
-            gdnn_for(pass->ctx, p[i].outputs, GDNN_PANEL, gdnn_pass_time(p[i].rows * p[i].outputs, 1),
-                     bias_gradient, &(bias_job){pass->ctx->isa, &p[i], add});
+/* Takes `count` projections that share a weight and a bias. The bias's gradient is dy's column sums, which
+ * the weight's finds in passing if dy is its B. */
+static void parameter_gradients(const gdnn_pass *pass, const projection *first, int32_t count,
+                                float *partials) {
+    const bool of_weight = gdnn_wants_gradient(pass, first->weight),
+               of_bias = first->bias && gdnn_wants_gradient(pass, first->bias);
+    const bool add_weight = of_weight && gdnn_claim_gradient(first->weight),
+               add_bias = of_bias && gdnn_claim_gradient(first->bias);
+    const bool in_passing = of_weight && of_bias && first->weight->layout == GDNN_IN_PANELS;
+    for (const projection *p = first; p < first + count; p++) {
+        if (of_weight) {
+            gdnn_product product = weight_gradient(p);
+            product.beta = add_weight;
+            product.partials = partials;
+            if (in_passing) product.sums = (gdnn_sums){p->bias->gradient + p->first, add_bias};
+            gdnn_gemm(pass->ctx, &product);
+        }
+        if (of_bias && !in_passing)
+            gdnn_for(pass->ctx, p->outputs, GDNN_PANEL, gdnn_pass_time(p->rows * p->outputs, 1),
+                     bias_gradient, &(bias_job){pass->ctx->isa, p, add_bias});
     }
 }
 
@@ -232,13 +255,13 @@ static bool needs_gradient(const gdnn_pass *pass, const projection *p) {
 
 static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
     const stages s = stages_of(pass, op);
-    parameter_gradients(pass, &s.out, 1);
+    parameter_gradients(pass, &s.out, 1, s.partials);
     if (!needs_gradient(pass, &s.in[0]) && !needs_gradient(pass, &s.in[s.input_count - 1])) return GDNN_OK;
     project_back(pass->ctx, &s.out);
     gdnn_heads_backward(pass->ctx, &s.heads);
     for (int32_t i = 0; i < s.input_count; i++)
         project_back(pass->ctx, &s.in[i]);
-    parameter_gradients(pass, s.in, s.input_count);
+    parameter_gradients(pass, s.in, s.input_count, s.partials);
     return GDNN_OK;
 }
 

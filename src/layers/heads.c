@@ -33,15 +33,17 @@ typedef struct band {
     gdnn_isa isa;
     const gdnn_heads *all;
     int64_t example, head, first, count;
-    int64_t keys; /* no query of the band sees any past these */
+    int64_t keys;            /* no query of the band sees any past these */
+    const struct band *next; /* that this thread will take, or NULL */
     gdnn_softmax_state state;
     float *scores, *score_gradients;    /* (BLOCK, BLOCK) */
     float *mean;                        /* (BLOCK) */
     float *q, *result, *mixed_gradient; /* (size, BLOCK) */
 } band;
 
+/* With no queries, one empty band still gives the keys their zero gradient. */
 static int64_t bands_of(const gdnn_heads *all) {
-    return gdnn_divide_up(all->queries, BLOCK);
+    return gdnn_max(1, gdnn_divide_up(all->queries, BLOCK));
 }
 
 int64_t gdnn_heads_softmax_floats(const gdnn_heads *heads) {
@@ -61,9 +63,10 @@ static band band_of(const job *j, int64_t unit, int64_t first, int32_t part) {
     const gdnn_heads *all = j->all;
     band b = {j->ctx->isa, all, unit / all->heads, unit % all->heads, first, .keys = all->keys};
     b.count = gdnn_min(BLOCK, all->queries - first);
-    if (all->causal) b.keys = gdnn_min(b.keys, first + b.count);
     while (all->padding && b.keys && all->padding[b.example * all->keys + b.keys - 1])
         b.keys--;
+    if (all->causal) b.keys = gdnn_min(b.keys, first + b.count);
+    if (!b.count) b.keys = 0;
     b.scores = gdnn_scratch(j->ctx, part);
     b.q = b.scores + BLOCK * BLOCK;
     b.result = b.q + all->size * BLOCK;
@@ -88,13 +91,35 @@ static gdnn_place at_key(const band *b, gdnn_place array, int64_t key) {
     return at_row(b, array, b->example * b->all->keys + key);
 }
 
+/* A head's rows are short and far apart, which the hardware does not fetch ahead. */
+static void fetch(const band *b, gdnn_place rows, int64_t count) {
+    const int64_t size = b->all->size;
+    for (int64_t j = 0; j < size; j += GDNN_LINE)
+        for (int64_t i = 0; i < count; i++)
+            __builtin_prefetch(rows.data + i * rows.stride + j, 0, 2);
+    __asm__ volatile(""); /* or GCC sees no effect, and drops the call */
+}
+
+/* These two find the rows at hand, and ask for those that come next. */
+static gdnn_place take_queries(const band *b, gdnn_place array) {
+    if (b->next) fetch(b, at_queries(b->next, array), b->next->count);
+    return at_queries(b, array);
+}
+
+static gdnn_place take_keys(const band *b, gdnn_place array, int64_t key) {
+    const band *next = key + BLOCK < b->keys ? b : b->next;
+    const int64_t next_key = next == b ? key + BLOCK : 0;
+    if (next) fetch(b, at_key(next, array, next_key), gdnn_min(BLOCK, next->keys - next_key));
+    return at_key(b, array, key);
+}
+
 static void clear(const band *b, float *transposed) {
     memset(transposed, 0, (size_t)b->all->size * BLOCK * sizeof(float));
 }
 
 static void load_transposed(const band *b, gdnn_place array, float *to) {
     if (b->count % GDNN_LINE) clear(b, to);
-    const gdnn_place from = at_queries(b, array);
+    const gdnn_place from = take_queries(b, array);
     gdnn_array_kernels(b->isa)->transpose(b->count, b->all->size, from.data, from.stride, to, BLOCK);
 }
 
@@ -104,7 +129,7 @@ static void load_queries(const band *b) {
 }
 
 static void store_result(const band *b, gdnn_place array) {
-    const gdnn_place to = at_queries(b, array);
+    const gdnn_place to = take_queries(b, array);
     gdnn_array_kernels(b->isa)->transpose(b->all->size, b->count, b->result, BLOCK, to.data, to.stride);
 }
 
@@ -137,8 +162,8 @@ static void score(const band *b, gdnn_place rows, const float *transposed, const
         });
 }
 
-/* result (size, queries) += rows^T (size, keys) s (keys, queries) */
-static void add_to_queries(const band *b, gdnn_place rows, const gdnn_scores *s) {
+/* result (size, queries) = rows^T (size, keys) s (keys, queries), plus what it was if `add` is set */
+static void mix_into_queries(const band *b, gdnn_place rows, const gdnn_scores *s, bool add) {
     for (int64_t j = 0; j < s->queries; j += strip_of(s))
         gdnn_tile_kernels(b->isa)->multiply(&(gdnn_block){
             .rows = b->all->size,
@@ -149,15 +174,15 @@ static void add_to_queries(const band *b, gdnn_place rows, const gdnn_scores *s)
             .a_depth_stride = rows.stride,
             .b = s->data + j,
             .b_stride = BLOCK,
-            .start = b->result + j,
+            .start = add ? b->result + j : NULL,
             .start_stride = BLOCK,
             .c = b->result + j,
             .c_stride = BLOCK,
         });
 }
 
-/* sums (keys, size) += s (keys, queries) rows (queries, size) */
-static void add_to_keys(const band *b, const gdnn_scores *s, gdnn_place rows, gdnn_place sums) {
+/* sums (keys, size) = s (keys, queries) rows (queries, size), likewise */
+static void mix_into_keys(const band *b, const gdnn_scores *s, gdnn_place rows, gdnn_place sums, bool add) {
     for (int64_t j = 0; j < b->all->size; j += GDNN_PANEL)
         for (int64_t i = 0; i < s->keys; i += strip_of(s))
             gdnn_tile_kernels(b->isa)->multiply(&(gdnn_block){
@@ -169,7 +194,7 @@ static void add_to_keys(const band *b, const gdnn_scores *s, gdnn_place rows, gd
                 .a_depth_stride = 1,
                 .b = rows.data + i * rows.stride + j,
                 .b_stride = rows.stride,
-                .start = sums.data + i * sums.stride + j,
+                .start = add ? sums.data + i * sums.stride + j : NULL,
                 .start_stride = sums.stride,
                 .c = sums.data + i * sums.stride + j,
                 .c_stride = sums.stride,
@@ -193,30 +218,45 @@ static void forward_band(const band *b) {
     gdnn_array_kernels(b->isa)->fill(lanes, -FLT_MAX, b->state.largest);
     gdnn_array_kernels(b->isa)->fill(lanes, 0, b->state.sum);
     load_queries(b);
-    clear(b, b->result);
+    if (!b->keys) clear(b, b->result);
     for (int64_t key = 0; key < b->keys; key += BLOCK) {
         const gdnn_scores s = block_at(b, key, b->scores);
-        score(b, at_key(b, values->k, key), b->q, &s);
+        score(b, take_keys(b, values->k, key), b->q, &s);
         kernels->absorb(&s, b->state, key ? b->all->size : 0, b->result);
         drop(b, key, &s);
-        add_to_queries(b, at_key(b, values->v, key), &s);
+        mix_into_queries(b, take_keys(b, values->v, key), &s, key > 0);
     }
     kernels->normalise(b->all->size, lanes, b->state.sum, b->result);
     store_result(b, values->mixed);
 }
 
-/* First, last, second, ...: under a causal mask, any run of these costs about the same. */
-static int64_t from_both_ends(int64_t i, int64_t count) {
-    return i % 2 ? count - 1 - i / 2 : i / 2;
+/* Takes a head's bands first, last, second, ...: under a causal mask, any run of these costs about the same.
+ */
+static band from_both_ends(const job *j, int64_t item, int32_t part) {
+    const int64_t bands = bands_of(j->all), i = item % bands;
+    return band_of(j, item / bands, (i % 2 ? bands - 1 - i / 2 : i / 2) * BLOCK, part);
 }
 
-static void forward_bands(const void *argument, gdnn_range range, int32_t part) {
-    const job *j = argument;
+static band in_order(const job *j, int64_t item, int32_t part) {
     const int64_t bands = bands_of(j->all);
-    for (int64_t i = range.first; i < range.end; i++) {
-        const band b = band_of(j, i / bands, from_both_ends(i % bands, bands) * BLOCK, part);
-        forward_band(&b);
+    return band_of(j, item / bands, item % bands * BLOCK, part);
+}
+
+static void visit_bands(const job *j, gdnn_range items, int32_t part,
+                        band (*find)(const job *, int64_t, int32_t), void (*visit)(const band *)) {
+    band next = find(j, items.first, part);
+    for (int64_t item = items.first + 1; item <= items.end; item++) {
+        band b = next;
+        if (item < items.end) {
+            next = find(j, item, part);
+            b.next = &next;
+        }
+        visit(&b);
     }
+}
+
+static void forward_bands(const void *argument, gdnn_range items, int32_t part) {
+    visit_bands(argument, items, part, from_both_ends, forward_band);
 }
 
 static int64_t time_of(const gdnn_heads *all, int64_t products) {
@@ -230,9 +270,10 @@ void gdnn_heads_forward(gdnn_context *ctx, const gdnn_heads *heads) {
              &(job){ctx, heads});
 }
 
-static void clear_keys(const band *b, gdnn_place array) {
-    const gdnn_place to = at_key(b, array, 0);
-    const gdnn_runs runs = {.rows = b->all->keys, .width = b->all->size, .to_stride = to.stride};
+/* Zeroes the rows past the band's keys. */
+static void clear_unseen(const band *b, gdnn_place array) {
+    const gdnn_place to = at_key(b, array, b->keys);
+    const gdnn_runs runs = {.rows = b->all->keys - b->keys, .width = b->all->size, .to_stride = to.stride};
     gdnn_elementwise_kernels(b->isa)->copy_runs(&runs, NULL, to.data);
 }
 
@@ -246,36 +287,33 @@ static void backward_band(const band *b) {
     load_transposed(b, values->mixed, b->result);
     kernels->column_dots(b->all->size, gdnn_round_up(b->count, GDNN_LINE), b->result, b->mixed_gradient,
                          b->mean);
-    clear(b, b->result);
+    if (!b->keys) clear(b, b->result);
     for (int64_t key = 0; key < b->keys; key += BLOCK) {
         const gdnn_scores p = block_at(b, key, b->scores), g = block_at(b, key, b->score_gradients);
-        score(b, at_key(b, values->k, key), b->q, &p);
+        score(b, take_keys(b, values->k, key), b->q, &p);
         kernels->weigh(&p, b->state);
-        score(b, at_key(b, values->v, key), b->mixed_gradient, &g);
+        score(b, take_keys(b, values->v, key), b->mixed_gradient, &g);
         drop(b, key, &g);
         kernels->derive(&p, b->mean, scale_of(b->all), g.data);
         drop(b, key, &p);
-        add_to_keys(b, &p, at_queries(b, gradients->mixed), at_key(b, gradients->v, key));
-        add_to_keys(b, &g, at_queries(b, values->q), at_key(b, gradients->k, key));
-        add_to_queries(b, at_key(b, values->k, key), &g);
+        const bool seen = b->first > 0 && !p.diagonal; /* by an earlier band */
+        mix_into_keys(b, &p, at_queries(b, gradients->mixed), take_keys(b, gradients->v, key), seen);
+        mix_into_keys(b, &g, at_queries(b, values->q), take_keys(b, gradients->k, key), seen);
+        mix_into_queries(b, at_key(b, values->k, key), &g, key > 0);
     }
     store_result(b, gradients->q);
+    if (b->first + b->count < b->all->queries) return;
+    clear_unseen(b, gradients->k);
+    clear_unseen(b, gradients->v);
 }
 
 /* Every band adds to the gradients of its head's keys and values, so one thread takes them in order. */
-static void backward_heads(const void *argument, gdnn_range range, int32_t part) {
-    const job *j = argument;
-    for (int64_t unit = range.first; unit < range.end; unit++) {
-        band b = band_of(j, unit, 0, part);
-        clear_keys(&b, j->all->gradients.k);
-        clear_keys(&b, j->all->gradients.v);
-        for (int64_t first = 0; first < j->all->queries; first += BLOCK) {
-            b = band_of(j, unit, first, part);
-            backward_band(&b);
-        }
-    }
+static void backward_bands(const void *argument, gdnn_range items, int32_t part) {
+    visit_bands(argument, items, part, in_order, backward_band);
 }
 
 void gdnn_heads_backward(gdnn_context *ctx, const gdnn_heads *heads) {
-    gdnn_for(ctx, heads->batch * heads->heads, 1, time_of(heads, 5), backward_heads, &(job){ctx, heads});
+    const int64_t bands = bands_of(heads);
+    gdnn_for(ctx, heads->batch * heads->heads * bands, bands, time_of(heads, 5), backward_bands,
+             &(job){ctx, heads});
 }

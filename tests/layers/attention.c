@@ -21,6 +21,8 @@ static const struct size {
     {3, 67, 9, 64, 4, .masked = true},
     {2, 90, 70, 10, 5, .causal = true, .no_bias = true},
     {2, 20, 70, 12, 1, .causal = true, .masked = true},
+    {9, 30, 40, 24, 2, .masked = true},
+    {5, 60, 0, 64, 4, .causal = true},
     {1, 260, 0, 8, 1, .causal = true, .dropout = 0.125},
 };
 
@@ -208,8 +210,8 @@ TEST_EACH(with_no_key_to_see_all_is_zero, 2) {
     expect_zeros(flat_gradients(layer));
 }
 
-TEST_EACH(empty_inputs_give_empty_outputs, 2) {
-    const struct size s = {2 * _i, 3 * !_i, 0, 8, 2, .causal = true};
+TEST_EACH(empty_inputs_give_empty_outputs, 3) {
+    const struct size s = {2 * _i, 3 * !_i, _i == 2 ? 5 : 0, 8, 2, .causal = _i < 2};
     const inputs in = inputs_of(&s);
     gdnn_layer *layer = sharp_attention(&s, 1);
     expect_shape(differentiate(layer, &in, 1), SHAPE(s.batch, s.queries, 8));
