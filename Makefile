@@ -21,6 +21,9 @@ ISAS := portable $(if $(filter x86_64,$(MACHINE)),avx2 avx512) $(if $(filter aar
 ISA_FLAGS_avx2 := -mavx2 -mfma -mbmi -mprfchw
 ISA_FLAGS_avx512 := $(ISA_FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
 
+# GCC's first scheduling pass makes the tiles spill.
+ISA_FLAGS_neon = $(if $(findstring clang,$(shell $(CC) --version)),,-fno-schedule-insns)
+
 BLAS_PACKAGE_openblas := openblas
 BLAS_PACKAGE_reference := blas-netlib
 ifeq ($(filter none openblas reference,$(BLAS)),)

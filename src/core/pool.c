@@ -143,7 +143,7 @@ static void stop_workers(gdnn_pool *pool) {
 static bool worth_waking(gdnn_pool *pool, int64_t nanoseconds) {
     int64_t now = gdnn_nanoseconds();
     pool->missed = nanoseconds + (now - pool->missed_until < SPIN_TIME / 2 ? pool->missed : 0);
-    pool->missed_until = now + nanoseconds;
+    pool->missed_until = now + 16 * nanoseconds; /* this CPU may be far slower than the estimate */
     if (pool->missed < WAKING_WORTH) return false;
     pool->missed = 0;
     return true;

@@ -1,20 +1,25 @@
-/* A product with a small C and a great depth, such as the weight gradient of a large batch, is cut along the
- * depth. Each thread then reads only the rows that it has just computed, and the little that crosses is the
- * partial Cs. */
+/* A product with a small C and a great depth is cut along the depth. For the weight gradient of a large
+ * batch, each thread then reads only the rows that it has just computed; for a layer with very many inputs,
+ * only the weights that it updates. The little that crosses is the partial Cs. */
 #include "gemm/region.h"
 
 #include "core/memory.h"
 #include "kernels/array.h"
 
-#define LEAST_DEPTH 128
 #define MOST_PIECES 16
 
+/* Each piece costs a pass over C, which has to stay small beside its own share of A and B. */
+static bool is_deep_enough(int64_t m, int64_t n, int64_t depth, bool transposed_a) {
+    if (!transposed_a)
+        return n <= GDNN_PANEL && depth >= 4096; /* so a row's bits owe nothing to the batch's size */
+    const double area = (double)m * (double)n;
+    return depth >= 128 && (double)depth * (double)(m + n) >= area && area * (double)depth >= 32768;
+}
+
 /* Rests on the shape alone, as the order of the sum does. */
-static int64_t pieces_of(int64_t m, int64_t n, int64_t k) {
+static int64_t pieces_of(int64_t m, int64_t n, int64_t k, bool transposed_a) {
     int64_t pieces = 1;
-    /* Each piece costs a pass over C, which has to stay small beside its own rows of A and B. */
-    while (pieces < MOST_PIECES && k >= 2 * pieces * LEAST_DEPTH && k / (2 * pieces) * (m + n) >= m * n &&
-           m * n * (k / (2 * pieces)) >= 32768)
+    while (pieces < MOST_PIECES && is_deep_enough(m, n, k / (2 * pieces), transposed_a))
         pieces *= 2;
     return pieces;
 }
@@ -24,9 +29,16 @@ static int64_t piece_floats(int64_t m, int64_t n) {
     return (m + 1) * gdnn_round_up(n, GDNN_LINE);
 }
 
-size_t gdnn_gemm_partials(int64_t m, int64_t n, int64_t k) {
-    const int64_t pieces = pieces_of(m, n, k);
+static size_t bytes_of(int64_t m, int64_t n, int64_t pieces) {
     return pieces > 1 ? gdnn_bytes(pieces * piece_floats(m, n), sizeof(float)) : 0;
+}
+
+size_t gdnn_gemm_partials(int64_t m, int64_t n, int64_t k) {
+    return bytes_of(m, n, pieces_of(m, n, k, true));
+}
+
+size_t gdnn_gemm_forward_partials(int64_t m, int64_t n, int64_t k) {
+    return bytes_of(m, n, pieces_of(m, n, k, false));
 }
 
 typedef struct job {
@@ -43,11 +55,14 @@ static void multiply_pieces(const void *argument, gdnn_range pieces, int32_t par
     const job *j = argument;
     const gdnn_product *whole = j->product;
     for (int64_t i = pieces.first; i < pieces.end; i++) {
-        const gdnn_range depth = gdnn_share(whole->k, 1, (int32_t)i, (int32_t)j->pieces);
+        const gdnn_range depth = gdnn_share(whole->k, GDNN_LINE, (int32_t)i, (int32_t)j->pieces);
         gdnn_product piece = *whole;
         piece.k = gdnn_length(depth);
-        piece.a.data += depth.first * piece.a.stride;
-        piece.b.data += depth.first * piece.b.stride;
+        piece.a.data += depth.first * (piece.a.transposed ? piece.a.stride : 1);
+        piece.b.data +=
+            depth.first * (piece.b.transposed ? 1 : piece.b.stride); /* it has one panel at most */
+        piece.bias = i ? NULL : whole->bias;
+        piece.apply = (gdnn_epilogue){.data = NULL};
         piece.c.data = partial_of(j, i);
         piece.beta = 0;
         piece.sums = (gdnn_sums){whole->sums.data ? piece.c.data + j->c_floats : NULL, false};
@@ -75,10 +90,12 @@ static void add_pieces(const void *argument, gdnn_range range, int32_t part) {
 }
 
 bool gdnn_multiply_in_pieces(gdnn_context *ctx, const gdnn_product *product) {
-    const job j = {ctx, product, pieces_of(product->m, product->n, product->k),
+    const job j = {ctx, product, pieces_of(product->m, product->n, product->k, product->a.transposed),
                    product->m * product->c.stride};
     if (j.pieces == 1) return false;
     gdnn_for(ctx, j.pieces, 1, gdnn_gemm_time(product->m, product->n, product->k), multiply_pieces, &j);
     gdnn_for(ctx, j.c_floats, GDNN_LINE, gdnn_pass_time(j.c_floats, 4 * j.pieces), add_pieces, &j);
+    if (product->apply.activation.function)
+        gdnn_region_finish(ctx->isa, product, &(gdnn_region){{0, product->m}, .columns = {0, product->n}});
     return true;
 }

@@ -31,18 +31,19 @@ typedef struct gdnn_product {
     /* Consumes C as a gradient, which need not be written. C and the weights are in panels, and beta is 0. */
     const gdnn_update *update;
     bool may_skip_zeros; /* of A, which drops 0 * infinity */
-    /* For a weight gradient, which is a transposed A times a B in rows, with a contiguous C and a beta of 0
-     * or 1: */
-    gdnn_sums sums;  /* of B's columns, which are the bias's gradient */
-    float *partials; /* gdnn_gemm_partials() bytes, that let a deep product be cut along its depth; not with
-                        `update` */
+    gdnn_sums sums;      /* of the columns of a B in rows: the bias's gradient, beside the weight's */
+    /* Room that lets a deep product be cut along its depth. C is contiguous, beta is 0 or 1, and there is no
+     * gate and no update. */
+    float *partials;
 } gdnn_product;
 
 /* The scratch that a thread needs for a product of up to these sizes. */
 size_t gdnn_gemm_scratch(int64_t m, int64_t n, int64_t k);
 
-/* Is 0 for a product that would not be cut. */
+/* The bytes of `partials`, or 0 if it would not be cut: for a transposed A times a B in rows, as in a weight
+ * gradient, and for an A that is not transposed. */
 size_t gdnn_gemm_partials(int64_t m, int64_t n, int64_t k);
+size_t gdnn_gemm_forward_partials(int64_t m, int64_t n, int64_t k);
 
 /* Multiplies on the context's threads and backend. Its pool must have the scratch. */
 void gdnn_gemm(gdnn_context *ctx, const gdnn_product *product);

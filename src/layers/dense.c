@@ -27,6 +27,12 @@ static int64_t rows_of(const gdnn_op *op) {
     return gdnn_shape_span(&op->output.shape, 0, op->output.shape.rank - 1);
 }
 
+static size_t gradient_partials(const gdnn_op *op) {
+    const dense *d = op->config;
+    return is_narrow(d) ? gdnn_gemm_partials(d->outputs, d->inputs, rows_of(op))
+                        : gdnn_gemm_partials(d->inputs, d->outputs, rows_of(op));
+}
+
 static gdnn_status declare(gdnn_layer *layer) {
     const dense *d = layer->config;
     GDNN_TRY(gdnn_check_size(layer->ctx, "inputs", d->inputs));
@@ -49,8 +55,8 @@ static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
     op->output.shape.size[x->rank - 1] = d->outputs;
     const int64_t rows = rows_of(op), width = gdnn_max(d->inputs, d->outputs);
     op->scratch_bytes = gdnn_gemm_scratch(gdnn_max(rows, width), width, gdnn_max(rows, width));
-    op->work_bytes = is_narrow(d) ? gdnn_gemm_partials(d->outputs, d->inputs, rows)
-                                  : gdnn_gemm_partials(d->inputs, d->outputs, rows);
+    const size_t forward_bytes = gdnn_gemm_forward_partials(rows, d->outputs, d->inputs);
+    op->work_bytes = forward_bytes > gradient_partials(op) ? forward_bytes : gradient_partials(op);
     return GDNN_OK;
 }
 
@@ -65,6 +71,7 @@ static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
         .c = gdnn_in_rows(op->output.data, d->outputs),
         .bias = d->no_bias ? NULL : op->parameters[BIAS].values,
         .apply = op->apply,
+        .partials = op->work_bytes ? pass->work : NULL,
         .may_skip_zeros = true,
     };
     gdnn_gemm(pass->ctx, &product);
@@ -77,8 +84,8 @@ static gdnn_sums claim_bias(const gdnn_pass *pass, const gdnn_op *op, bool by_pr
     const dense *d = op->config;
     gdnn_parameter *bias = &op->parameters[BIAS];
     if (d->no_bias || !gdnn_wants_gradient(pass, bias)) return (gdnn_sums){0};
-    const bool in_passing =
-        op->work_bytes && !is_narrow(d) && gdnn_wants_gradient(pass, &op->parameters[WEIGHT]);
+    const bool in_passing = op->work_bytes && gradient_partials(op) && !is_narrow(d) &&
+                            gdnn_wants_gradient(pass, &op->parameters[WEIGHT]);
     return in_passing == by_product ? (gdnn_sums){bias->gradient, gdnn_claim_gradient(bias)} : (gdnn_sums){0};
 }
 
@@ -132,14 +139,14 @@ static void weight_gradient(const gdnn_pass *pass, const gdnn_op *op, const gdnn
         .update = update,
         .may_skip_zeros = true,
         .sums = claim_bias(pass, op, true),
-        .partials = op->work_bytes ? pass->work : NULL,
+        .partials = op->work_bytes && !update ? pass->work : NULL,
     };
     gdnn_gemm(pass->ctx, &product);
     if (!update && product.beta == 0) weight->surely_finite = is_surely_finite(pass, op, 4);
 }
 
 static bool can_wait(const gdnn_pass *pass, const gdnn_op *op) {
-    return !is_narrow(op->config) && !op->work_bytes && is_surely_finite(pass, op, 1);
+    return !is_narrow(op->config) && !gradient_partials(op) && is_surely_finite(pass, op, 1);
 }
 
 const gdnn_layer_kind gdnn_dense_kind = {

@@ -145,8 +145,9 @@ static bool follows_bad_loss(const gdnn_net *net) {
 /* Dead ReLUs and skipped zeros can swallow that NaN, yet the step must be refused. */
 static void spoil_gradients(const gdnn_layer *layer) {
     for (int32_t i = 0; layer && i < layer->parameter_count; i++) {
-        const gdnn_parameter *parameter = &layer->parameters[i];
+        gdnn_parameter *parameter = &layer->parameters[i];
         if (!gdnn_is_trained(parameter) || !parameter->pending || !parameter->count) continue;
+        parameter->surely_finite = false;
         if (!gdnn_has_few_rows(parameter))
             parameter->gradient[0] = NAN;
         else if (parameter->touched_count)

@@ -7,7 +7,8 @@ static const struct {
 } sizes[] = {
     {1, 1, 1, 1, gdnn_tanh},      {3, 5, 7, 2, gdnn_sigmoid},     {1, 200, 130, 10, gdnn_relu},
     {4, 33, 65, 17, gdnn_relu},   {32, 16, 64, 4, gdnn_tanh},     {7, 1100, 129, 1, gdnn_relu},
-    {50, 300, 200, 3, gdnn_relu}, {130, 260, 390, 70, gdnn_tanh},
+    {50, 300, 200, 3, gdnn_relu}, {130, 260, 390, 70, gdnn_tanh}, {3, 16500, 40, 2, gdnn_tanh},
+    {2, 8200, 3, 5, gdnn_tanh},   {530, 30, 70, 5, gdnn_tanh},
 };
 
 static gdnn_layer *two_layers(gdnn_context *context, int row) {
