@@ -90,5 +90,5 @@ help: ## List the targets
 	@sed -n 's/^\([a-z/-]*\):.* ## \(.*\)/\1|\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | awk -F'|' '{printf "  %-14s %s\n", $$1, $$2}'
 	@echo 'Options: IO=0  BLAS=openblas|reference  PREFIX  DESTDIR  CC  CFLAGS  LDFLAGS  DATA=folder  ARGS="--help"'
 
-include pkgconfig/install.mk examples/examples.mk tests/tests.mk tests/bench/bench.mk .ci/checks.mk
+include pkgconfig/install.mk examples/examples.mk tests/tests.mk tests/parity/parity.mk tests/bench/bench.mk .ci/checks.mk
 -include $(wildcard $(BUILD)/objects/*/*.d $(BUILD)/objects/*/*/*.d)

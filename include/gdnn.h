@@ -47,6 +47,8 @@ typedef struct gdnn_loss gdnn_loss;
 typedef struct gdnn_optimizer gdnn_optimizer;
 /** The order in which examples are drawn into batches. */
 typedef struct gdnn_batches gdnn_batches;
+/** A safetensors file that is open for reading. */
+typedef struct gdnn_file gdnn_file;
 
 /** Input past a limit is refused. */
 enum gdnn_limit {
@@ -909,8 +911,73 @@ gdnn_status gdnn_sgemm(gdnn_context *ctx, int32_t trans_a, int32_t trans_b, int6
 
 /** @} */
 /** @defgroup files Files
- * In a build made with `IO=0` these fail with ::GDNN_UNSUPPORTED.
+ * Models and checkpoints are safetensors files, with the names and layouts of PyTorch's `state_dict`;
+ * docs/files.md gives the format and its limits. A call that writes to a path replaces the file in one step,
+ * so that a failure or a kill leaves the old one whole. One that writes to `bytes` makes it U8 of rank 1. In
+ * a build made with `IO=0` all of these fail with ::GDNN_UNSUPPORTED.
  * @{ */
+
+/** What a run needs, beside its model, to go on. To save several models, put them in one container. */
+typedef struct gdnn_training_state {
+    uint64_t struct_size;              /**< `sizeof(gdnn_training_state)` */
+    int64_t optimizer_count;           /**< The length of `optimizers`. */
+    int64_t net_count;                 /**< The length of `nets`. */
+    int64_t batches_count;             /**< The length of `batches`. */
+    gdnn_optimizer *const *optimizers; /**< Each on the model or a part: its settings, counts and state. */
+    gdnn_net *const *nets;             /**< Their random streams. */
+    gdnn_batches *const *batches;      /**< Their orders and positions. */
+} gdnn_training_state;
+
+/** Options of gdnn_save() and gdnn_save_bytes(). */
+typedef struct gdnn_save_options {
+    uint64_t struct_size;                /**< `sizeof(gdnn_save_options)` */
+    int64_t metadata_count;              /**< The length of the next two. */
+    const char *const *metadata_keys;    /**< Distinct, in UTF-8, and not starting with "gdnn.". */
+    const char *const *metadata_values;  /**< In UTF-8. */
+    const gdnn_training_state *training; /**< Makes the file a checkpoint. */
+} gdnn_save_options;
+
+/** Writes a model's architecture, parameters and buffers. Equal states give equal bytes. */
+gdnn_status gdnn_save(gdnn_layer *model, const char *path, const gdnn_save_options *options);
+
+/** gdnn_save() into memory. */
+gdnn_status gdnn_save_bytes(gdnn_layer *model, gdnn_tensor *bytes, const gdnn_save_options *options);
+
+/** Opens a safetensors file from any writer, and checks its header. */
+gdnn_file *gdnn_file_open(gdnn_context *ctx, const char *path);
+
+/** gdnn_file_open() over the host's `data`, which must be valid whenever the file is used. */
+gdnn_file *gdnn_file_wrap(gdnn_context *ctx, const void *data, int64_t size);
+
+/** Closes the file. What was loaded from it does not need it. */
+void gdnn_file_free(gdnn_file *file);
+
+/** Builds the model that gdnn_save() wrote, in the file's context. One that holds a gdnn_custom_layer() is
+ * refused: build it in code, and call gdnn_load_weights(). */
+gdnn_layer *gdnn_load_model(gdnn_file *file);
+
+/** Sets the parameters and buffers of `model` that `pattern` selects, or all if it is NULL, converting F16,
+ * BF16 and F64. Gives ::GDNN_SHAPE_MISMATCH if a selected tensor is missing, unexpected or misshapen. Once
+ * all is checked, only a failure to read the disk can leave the model half loaded. */
+gdnn_status gdnn_load_weights(gdnn_file *file, gdnn_layer *model, const char *pattern);
+
+/** Resumes a run, to the same bits: gdnn_load_weights(), and then the layers' settings, what is frozen, the
+ * gradients not yet consumed, and `training`. Each of its lists must be like the one saved, or else empty. */
+gdnn_status gdnn_load_checkpoint(gdnn_file *file, gdnn_layer *model, const gdnn_training_state *training);
+
+/** Every tensor that the latest load found not to fit, a line for each, or "". The error message holds as
+ * many as it has room for. Valid until the next load. */
+const char *gdnn_file_mismatches(const gdnn_file *file);
+
+/** The metadata under `key`, or NULL if there is none. Valid as long as the file. */
+const char *gdnn_file_metadata(const gdnn_file *file, const char *key);
+
+/** Names the tensor at `index`, in alphabetical order, or is NULL past the last. Valid as long as the file.
+ */
+const char *gdnn_file_tensor_name(const gdnn_file *file, int64_t index);
+
+/** Reads one tensor. F16 and BF16 become F32, BOOL becomes U8, and other integers widen to I32 or I64. */
+gdnn_tensor *gdnn_load_tensor(gdnn_file *file, const char *name);
 
 /** Reads an IDX file, MNIST's format, gzipped or plain. Signed bytes and 16-bit integers become I32. */
 gdnn_tensor *gdnn_read_idx(gdnn_context *ctx, const char *path);

@@ -1,0 +1,33 @@
+/* Bytes to read, from a file or from memory. */
+#pragma once
+
+#include "core/error.h"
+
+#define gdnn_malformed(ctx, ...) gdnn_fail(ctx, GDNN_BAD_FORMAT, __VA_ARGS__)
+
+/* Passes on the failure of a check that was made for the host's arguments, when the value came from a file.
+ */
+static inline gdnn_status gdnn_blame_file(gdnn_context *ctx, gdnn_status status) {
+    if (status && status != GDNN_OUT_OF_MEMORY) status = ctx->failure.status = GDNN_BAD_FORMAT;
+    return status;
+}
+
+typedef struct gdnn_source {
+    gdnn_context *ctx;
+    int descriptor; /* or -1 */
+    const uint8_t *memory;
+    int64_t size;
+} gdnn_source;
+
+/* Either may be followed by gdnn_source_close(), even if it fails. */
+gdnn_status gdnn_source_open(gdnn_source *source, gdnn_context *ctx, const char *path);
+gdnn_status gdnn_source_wrap(gdnn_source *source, gdnn_context *ctx, const void *data, int64_t size);
+void gdnn_source_close(gdnn_source *source);
+
+/* Refuses a source that ends before the `bytes` of its `what` at `offset`. */
+gdnn_status gdnn_source_check(const gdnn_source *source, int64_t offset, uint64_t bytes, const char *what);
+gdnn_status gdnn_source_read(const gdnn_source *source, int64_t offset, size_t bytes, const char *what,
+                             void *to);
+
+/* For a source that is not of the kind expected: says what it is and what to do, if it is of a known kind. */
+gdnn_status gdnn_source_refuse_foreign(const gdnn_source *source);

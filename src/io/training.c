@@ -1,0 +1,322 @@
+#include "io/training.h"
+
+#include "net/net.h"
+#include "optim/optimizer.h"
+
+#include <stdio.h>
+
+typedef struct array_name {
+    char text[GDNN_MAX_NAME + 128];
+} array_name;
+
+static array_name gradient_name(const char *parameter) {
+    array_name name;
+    snprintf(name.text, sizeof name.text, GDNN_TENSOR_PREFIX "gradient.%s", parameter);
+    return name;
+}
+
+static array_name state_name(int64_t optimizer, const char *parameter, const char *state) {
+    array_name name;
+    snprintf(name.text, sizeof name.text, GDNN_TENSOR_PREFIX "optimizer.%" PRId64 ".%s.%s", optimizer,
+             parameter, state);
+    return name;
+}
+
+/* Allocates `*array` if need be, and lists it to be loaded. */
+static gdnn_status plan_array(const gdnn_training *t, const char *name, const gdnn_context *owner,
+                              const gdnn_parameter *parameter, float **array) {
+    gdnn_context *ctx = t->transfer->ctx;
+    const gdnn_stored *stored = gdnn_file_find(t->file, name);
+    if (!stored || !gdnn_is_real(stored->type->dtype) || !gdnn_same_shape(&stored->shape, &parameter->shape))
+        return gdnn_malformed(ctx, "the file must hold %s, as real numbers of shape %s", name,
+                              gdnn_shape_text(&parameter->shape).text);
+    GDNN_TRY(gdnn_parameter_array(ctx, owner, parameter, array));
+    return gdnn_plan_load(t->transfer, stored, parameter, *array);
+}
+
+/* Optimizers. Their slots go by the names that the parameters have in the whole model. */
+
+static const char *slot_name(const gdnn_training *t, const gdnn_slot *slot) {
+    const gdnn_entry *entry = gdnn_catalog_find_parameter(t->catalog, slot->parameter);
+    return entry ? entry->name : NULL;
+}
+
+static gdnn_status describe_slot(const gdnn_training *t, int64_t index, const gdnn_slot *slot,
+                                 json_t *slots) {
+    gdnn_context *ctx = t->transfer->ctx;
+    const char *name = slot_name(t, slot), *const *state_names =
+                                               t->state.optimizers[index]->kind->state_names;
+    json_t *states = json_array();
+    GDNN_TRY(gdnn_json_add(ctx, slots, name,
+                           json_pack("{s:I, s:o, s:o, s:o}", "steps", (json_int_t)slot->steps, "rate_scale",
+                                     gdnn_json_real(slot->rate_scale), "weight_decay",
+                                     gdnn_json_real(slot->weight_decay), "state", states)));
+    for (int s = 0; s < GDNN_MAX_STATES; s++) {
+        if (!slot->update.state[s]) continue;
+        GDNN_TRY(gdnn_json_add(ctx, states, NULL, json_string(state_names[s])));
+        GDNN_TRY(gdnn_plan_save(t->transfer, state_name(index, name, state_names[s]).text, slot->parameter,
+                                slot->update.state[s]));
+    }
+    return GDNN_OK;
+}
+
+static gdnn_status describe_optimizer(const gdnn_training *t, int64_t index, json_t *list) {
+    gdnn_context *ctx = t->transfer->ctx;
+    const gdnn_optimizer *optimizer = t->state.optimizers[index];
+    json_t *settings = json_object(), *slots = json_object();
+    GDNN_TRY(gdnn_json_add(ctx, list, NULL,
+                           json_pack("{s:s, s:o, s:o}", "kind", optimizer->kind->name, "settings", settings,
+                                     "parameters", slots)));
+    for (const gdnn_setting *setting = optimizer->kind->settings; setting->key; setting++)
+        GDNN_TRY(gdnn_json_add(ctx, settings, setting->name,
+                               gdnn_json_real(optimizer->settings[setting->key - GDNN_LEARNING_RATE])));
+    for (int64_t i = 0; i < optimizer->catalog->parameter_count; i++)
+        GDNN_TRY(describe_slot(t, index, &optimizer->slots[i], slots));
+    return GDNN_OK;
+}
+
+/* A setting that the file predates takes its default. */
+static gdnn_status read_settings(gdnn_context *ctx, const gdnn_optimizer_kind *kind, const json_t *json,
+                                 double *settings) {
+    size_t found = 0;
+    for (const gdnn_setting *setting = kind->settings; setting->key; setting++) {
+        const json_t *text = json_object_get(json, setting->name);
+        double *value = &settings[setting->key - GDNN_LEARNING_RATE];
+        *value = setting->initial;
+        if (text) GDNN_TRY(gdnn_json_read_real(ctx, setting->name, text, value));
+        GDNN_TRY(gdnn_blame_file(ctx, gdnn_check_number(ctx, setting->name, setting->domain, *value)));
+        found += text != NULL;
+    }
+    if (found && found == json_object_size(json)) return GDNN_OK;
+    return gdnn_malformed(ctx, "its settings are not those of %s in this version of gdnn", kind->name);
+}
+
+static gdnn_status restore_settings(gdnn_context *ctx, gdnn_optimizer *optimizer, const json_t *json,
+                                    bool apply) {
+    double before[GDNN_OPTIMIZER_KEYS];
+    memcpy(before, optimizer->settings, sizeof before);
+    gdnn_status status = read_settings(ctx, optimizer->kind, json, optimizer->settings);
+    /* Setting any key allocates the state that all the settings call for. */
+    if (!status && gdnn_optimizer_set(optimizer, GDNN_LEARNING_RATE,
+                                      gdnn_optimizer_setting(optimizer, GDNN_LEARNING_RATE)))
+        status = gdnn_fail(ctx, gdnn_error_status(optimizer->ctx), "%s", gdnn_error_message(optimizer->ctx));
+    if (!apply) memcpy(optimizer->settings, before, sizeof before);
+    optimizer->described_step = 0;
+    return status;
+}
+
+static bool lists(const json_t *names, const char *name) {
+    for (size_t i = 0; name && i < json_array_size(names); i++) {
+        const char *listed = json_string_value(json_array_get(names, i));
+        if (listed && !strcmp(listed, name)) return true;
+    }
+    return false;
+}
+
+static gdnn_status restore_slot(const gdnn_training *t, int64_t index, gdnn_slot *slot, const json_t *json,
+                                bool apply) {
+    gdnn_context *ctx = t->transfer->ctx;
+    const gdnn_optimizer *optimizer = t->state.optimizers[index];
+    json_int_t steps;
+    json_t *scale_text, *decay_text, *states;
+    double scale, decay;
+    GDNN_TRY(gdnn_json_unpack(ctx, json, "{s:I, s:o, s:o, s:o}", "steps", &steps, "rate_scale", &scale_text,
+                              "weight_decay", &decay_text, "state", &states));
+    GDNN_TRY(gdnn_json_read_real(ctx, "rate_scale", scale_text, &scale));
+    GDNN_TRY(gdnn_json_read_real(ctx, "weight_decay", decay_text, &decay));
+    GDNN_TRY(gdnn_check_number(ctx, "steps", GDNN_COUNT, (double)steps));
+    GDNN_TRY(gdnn_check_number(ctx, "rate_scale", GDNN_NOT_NEGATIVE, scale));
+    if (decay != -1) GDNN_TRY(gdnn_check_number(ctx, "weight_decay", GDNN_NOT_NEGATIVE, decay));
+    size_t found = 0;
+    for (int s = 0; s < GDNN_MAX_STATES; s++) {
+        const char *state = optimizer->kind->state_names[s];
+        float **array = &slot->update.state[s];
+        const bool saved = lists(states, state);
+        if (saved && !apply)
+            GDNN_TRY(plan_array(t, state_name(index, slot_name(t, slot), state).text, optimizer->ctx,
+                                slot->parameter, array));
+        if (!saved && apply && *array) memset(*array, 0, (size_t)slot->parameter->stored * sizeof(float));
+        found += saved;
+    }
+    if (!json_is_array(states) || found != json_array_size(states))
+        return gdnn_malformed(ctx, "its state is not that of %s", optimizer->kind->name);
+    if (!apply) return GDNN_OK;
+    slot->steps = steps;
+    slot->rate_scale = scale;
+    slot->weight_decay = decay;
+    return GDNN_OK;
+}
+
+static gdnn_status restore_optimizer(const gdnn_training *t, int64_t index, const json_t *json, bool apply) {
+    gdnn_context *ctx = t->transfer->ctx;
+    gdnn_optimizer *optimizer = t->state.optimizers[index];
+    const int64_t count = optimizer->catalog->parameter_count;
+    const char *kind;
+    json_t *settings, *slots;
+    GDNN_TRY(gdnn_json_unpack(ctx, json, "{s:s, s:o, s:o}", "kind", &kind, "settings", &settings,
+                              "parameters", &slots));
+    if (strcmp(kind, optimizer->kind->name) != 0)
+        return gdnn_mismatch(ctx, "was %.100s, and is now %s", kind, optimizer->kind->name);
+    if (json_object_size(slots) != (size_t)count)
+        return gdnn_mismatch(ctx, "updated %zu parameters, and now %" PRId64, json_object_size(slots), count);
+    GDNN_TRY(restore_settings(ctx, optimizer, settings, apply));
+    for (gdnn_slot *slot = optimizer->slots; slot != optimizer->slots + count; slot++) {
+        const char *name = slot_name(t, slot);
+        const json_t *saved = json_object_get(slots, name);
+        if (!saved) return gdnn_mismatch(ctx, "did not update %s", name);
+        gdnn_status status = gdnn_blame_file(ctx, restore_slot(t, index, slot, saved, apply));
+        if (status) gdnn_locate(ctx, "%s", name);
+        GDNN_TRY(status);
+    }
+    return GDNN_OK;
+}
+
+/* Nets. */
+
+static gdnn_status describe_net(const gdnn_training *t, int64_t index, json_t *list) {
+    const gdnn_net *net = t->state.nets[index];
+    return gdnn_json_add(t->transfer->ctx, list, NULL,
+                         json_pack("{s:I, s:I}", "random_key", (json_int_t)net->random_key, "random_position",
+                                   (json_int_t)net->random_position));
+}
+
+static gdnn_status restore_net(const gdnn_training *t, int64_t index, const json_t *json, bool apply) {
+    json_int_t key, position;
+    GDNN_TRY(gdnn_json_unpack(t->transfer->ctx, json, "{s:I, s:I}", "random_key", &key, "random_position",
+                              &position));
+    if (!apply) return GDNN_OK;
+    t->state.nets[index]->random_key = (uint64_t)key;
+    t->state.nets[index]->random_position = (uint64_t)position;
+    return GDNN_OK;
+}
+
+/* Batch orders. */
+
+static json_int_t batches_value(const gdnn_batches *batches, int32_t key) {
+    int64_t value = 0;
+    gdnn_batches_get(batches, key, &value);
+    return value;
+}
+
+#define BATCHES_FORMAT "{s:I, s:I, s:b, s:b, s:I}"
+
+static gdnn_status describe_batches(const gdnn_training *t, int64_t index, json_t *list) {
+    const gdnn_batches *b = t->state.batches[index];
+    return gdnn_json_add(t->transfer->ctx, list, NULL,
+                         json_pack(BATCHES_FORMAT, "position", batches_value(b, GDNN_POSITION), "seed",
+                                   batches_value(b, GDNN_SHUFFLE_SEED), "shuffle",
+                                   (int)batches_value(b, GDNN_SHUFFLE), "drop_last",
+                                   (int)batches_value(b, GDNN_DROP_LAST), "per_epoch",
+                                   batches_value(b, GDNN_BATCHES_PER_EPOCH)));
+}
+
+static gdnn_status restore_batches(const gdnn_training *t, int64_t index, const json_t *json, bool apply) {
+    gdnn_context *ctx = t->transfer->ctx;
+    gdnn_batches *b = t->state.batches[index];
+    json_int_t position, seed, per_epoch;
+    int shuffle, drop_last;
+    GDNN_TRY(gdnn_json_unpack(ctx, json, BATCHES_FORMAT, "position", &position, "seed", &seed, "shuffle",
+                              &shuffle, "drop_last", &drop_last, "per_epoch", &per_epoch));
+    GDNN_TRY(gdnn_blame_file(ctx, gdnn_check_number(ctx, "position", GDNN_COUNT, (double)position)));
+    const json_int_t now = batches_value(b, GDNN_BATCHES_PER_EPOCH);
+    if (per_epoch != now && per_epoch != now + batches_value(b, GDNN_DROP_LAST) - drop_last)
+        return gdnn_mismatch(ctx, "had %lld batches in an epoch, and now has %lld", per_epoch, now);
+    if (!apply) return GDNN_OK;
+    gdnn_batches_set(b, GDNN_POSITION, position);
+    gdnn_batches_set(b, GDNN_SHUFFLE_SEED, seed);
+    gdnn_batches_set(b, GDNN_SHUFFLE, shuffle);
+    return gdnn_batches_set(b, GDNN_DROP_LAST, drop_last);
+}
+
+/* The whole. */
+
+static const struct part {
+    const char *name;
+    size_t count_at; /* in gdnn_training_state */
+    gdnn_status (*describe)(const gdnn_training *t, int64_t index, json_t *list);
+    gdnn_status (*restore)(const gdnn_training *t, int64_t index, const json_t *json, bool apply);
+} parts[] = {
+    {"optimizers", offsetof(gdnn_training_state, optimizer_count), describe_optimizer, restore_optimizer},
+    {"nets", offsetof(gdnn_training_state, net_count), describe_net, restore_net},
+    {"batches", offsetof(gdnn_training_state, batches_count), describe_batches, restore_batches},
+    {0},
+};
+
+static int64_t count_of(const gdnn_training *t, const struct part *part) {
+    return *(const int64_t *)((const char *)&t->state + part->count_at);
+}
+
+static gdnn_status check_handles(gdnn_context *ctx, const char *name, int64_t count, const void *handles) {
+    if (count < 0)
+        return gdnn_invalid(ctx, "the count of %s must not be negative, got %" PRId64, name, count);
+    if (count && !handles) return gdnn_null_pointer(ctx, name);
+    for (int64_t i = 0; i < count; i++) {
+        void *handle;
+        memcpy(&handle, (const char *)handles + (size_t)i * sizeof handle, sizeof handle);
+        if (!handle) return gdnn_null_handle(ctx, "a handle in the training state");
+    }
+    return GDNN_OK;
+}
+
+gdnn_status gdnn_training_accept(gdnn_training *t, const gdnn_training_state *given) {
+    gdnn_context *ctx = t->transfer->ctx;
+    gdnn_training_state *state = &t->state;
+    GDNN_TRY(gdnn_read_options(ctx, "the training state", given, state, sizeof *state));
+    GDNN_TRY(check_handles(ctx, "optimizers", state->optimizer_count, state->optimizers));
+    GDNN_TRY(check_handles(ctx, "nets", state->net_count, state->nets));
+    GDNN_TRY(check_handles(ctx, "batches", state->batches_count, state->batches));
+    for (int64_t i = 0; i < state->optimizer_count; i++) {
+        const gdnn_optimizer *optimizer = state->optimizers[i];
+        for (int64_t p = 0; p < optimizer->catalog->parameter_count; p++)
+            if (!slot_name(t, &optimizer->slots[p]))
+                return gdnn_invalid(ctx, "optimizer %" PRId64 " updates a %s that is not in the model", i,
+                                    optimizer->catalog->parameters[p]->name);
+    }
+    return GDNN_OK;
+}
+
+gdnn_status gdnn_training_describe(const gdnn_training *t, json_t *record) {
+    for (const struct part *part = parts; part->name; part++) {
+        json_t *list = json_array();
+        GDNN_TRY(gdnn_json_add(t->transfer->ctx, record, part->name, list));
+        for (int64_t i = 0; i < count_of(t, part); i++)
+            GDNN_TRY(part->describe(t, i, list));
+    }
+    for (int64_t i = 0; i < t->catalog->parameter_count; i++) {
+        const gdnn_entry *entry = t->catalog->parameters[i];
+        if (entry->parameter->pending)
+            GDNN_TRY(gdnn_plan_save(t->transfer, gradient_name(entry->name).text, entry->parameter,
+                                    entry->parameter->gradient));
+    }
+    return GDNN_OK;
+}
+
+static gdnn_status restore_gradient(const gdnn_training *t, const gdnn_entry *entry, bool apply) {
+    gdnn_parameter *parameter = entry->parameter;
+    const array_name name = gradient_name(entry->name);
+    const bool saved = gdnn_file_find(t->file, name.text);
+    if (!apply)
+        return saved ? plan_array(t, name.text, parameter->owner, parameter, &parameter->gradient) : GDNN_OK;
+    gdnn_parameter_settle(parameter);
+    parameter->pending = saved;
+    return GDNN_OK;
+}
+
+gdnn_status gdnn_training_restore(const gdnn_training *t, const json_t *record, bool apply) {
+    gdnn_context *ctx = t->transfer->ctx;
+    for (const struct part *part = parts; part->name; part++) {
+        const json_t *list = json_object_get(record, part->name);
+        const int64_t count = count_of(t, part);
+        if (count && (size_t)count != json_array_size(list))
+            return gdnn_mismatch(ctx, "its list of %s has length %zu, but the one given has %" PRId64,
+                                 part->name, json_array_size(list), count);
+        for (int64_t i = 0; i < count; i++) {
+            gdnn_status status = part->restore(t, i, json_array_get(list, (size_t)i), apply);
+            if (status) gdnn_locate(ctx, "%s[%" PRId64 "]", part->name, i);
+            GDNN_TRY(status);
+        }
+    }
+    for (int64_t i = 0; i < t->catalog->parameter_count; i++)
+        GDNN_TRY(restore_gradient(t, t->catalog->parameters[i], apply));
+    return GDNN_OK;
+}

@@ -1,0 +1,13 @@
+# PyTorch's side of the parity tests. `make test` checks the committed references and needs none of this.
+
+TORCH_PYTHON = "$$(tests/bench/peers/setup torch-openblas)/torch-openblas/bin/python"
+
+.PHONY: test-pytorch parity-references
+
+# The last bits of PyTorch's results vary with the CPU, so fresh references stay in the build folder.
+test-pytorch: all $(BUILD)/tests ## Check against live PyTorch and safetensors, which this fetches with micromamba
+	$(TORCH_PYTHON) tests/parity/generate.py $(BUILD)/parity
+	PARITY_REFERENCES=$(BUILD)/parity $(BUILD)/tests parity/
+
+parity-references: ## Rewrite the committed PyTorch references, or with AREA=name those of one area
+	$(TORCH_PYTHON) tests/parity/generate.py tests/parity/reference $(AREA)
