@@ -22,10 +22,13 @@
 #include <string.h>
 
 #define BLOCK GDNN_PANEL /* a block of scores is 16 KiB, and stays in L1 */
+#define ENOUGH_TASKS 8
+#define LEAST_GROUP 4 /* blocks, to repay loading a band again in each round */
 
 typedef struct job {
     const gdnn_context *ctx;
     const gdnn_heads *all;
+    int64_t groups, round; /* see gdnn_heads_backward() */
 } job;
 
 /* Up to BLOCK queries of one head of one example. */
@@ -33,7 +36,9 @@ typedef struct band {
     gdnn_isa isa;
     const gdnn_heads *all;
     int64_t example, head, first, count;
-    int64_t keys;            /* no query of the band sees any past these */
+    int64_t keys;                /* no query of the band sees any past these */
+    int64_t first_key, key_step; /* of the blocks that it meets in this round */
+    bool first_round;
     const struct band *next; /* that this thread will take, or NULL */
     gdnn_softmax_state state;
     float *scores, *score_gradients;    /* (BLOCK, BLOCK) */
@@ -62,7 +67,10 @@ static float scale_of(const gdnn_heads *all) {
 static band band_of(const job *j, int64_t unit, int64_t first, int32_t part) {
     const gdnn_heads *all = j->all;
     band b = {j->ctx->isa, all, unit / all->heads, unit % all->heads, first, .keys = all->keys};
-    b.count = gdnn_min(BLOCK, all->queries - first);
+    b.count = gdnn_max(0, gdnn_min(BLOCK, all->queries - first));
+    b.first_key = (first / BLOCK + j->round) % j->groups * BLOCK;
+    b.key_step = j->groups * BLOCK;
+    b.first_round = j->round == 0;
     while (all->padding && b.keys && all->padding[b.example * all->keys + b.keys - 1])
         b.keys--;
     if (all->causal) b.keys = gdnn_min(b.keys, first + b.count);
@@ -107,9 +115,10 @@ static gdnn_place take_queries(const band *b, gdnn_place array) {
 }
 
 static gdnn_place take_keys(const band *b, gdnn_place array, int64_t key) {
-    const band *next = key + BLOCK < b->keys ? b : b->next;
-    const int64_t next_key = next == b ? key + BLOCK : 0;
-    if (next) fetch(b, at_key(next, array, next_key), gdnn_min(BLOCK, next->keys - next_key));
+    const band *next = key + b->key_step < b->keys ? b : b->next;
+    if (!next) return at_key(b, array, key);
+    const int64_t next_key = next == b ? key + b->key_step : next->first_key;
+    fetch(b, at_key(next, array, next_key), gdnn_min(BLOCK, next->keys - next_key));
     return at_key(b, array, key);
 }
 
@@ -237,9 +246,14 @@ static band from_both_ends(const job *j, int64_t item, int32_t part) {
     return band_of(j, item / bands, (i % 2 ? bands - 1 - i / 2 : i / 2) * BLOCK, part);
 }
 
-static band in_order(const job *j, int64_t item, int32_t part) {
-    const int64_t bands = bands_of(j->all);
-    return band_of(j, item / bands, item % bands * BLOCK, part);
+static int64_t bands_in_group(const job *j) {
+    return gdnn_divide_up(bands_of(j->all), j->groups);
+}
+
+/* Takes a head's groups in turn. A group may end in an empty band. */
+static band by_group(const job *j, int64_t item, int32_t part) {
+    const int64_t group = item / bands_in_group(j), i = item % bands_in_group(j);
+    return band_of(j, group / j->groups, (group % j->groups + i * j->groups) * BLOCK, part);
 }
 
 static void visit_bands(const job *j, gdnn_range items, int32_t part,
@@ -267,7 +281,7 @@ static int64_t time_of(const gdnn_heads *all, int64_t products) {
 
 void gdnn_heads_forward(gdnn_context *ctx, const gdnn_heads *heads) {
     gdnn_for(ctx, heads->batch * heads->heads * bands_of(heads), 1, time_of(heads, 2), forward_bands,
-             &(job){ctx, heads});
+             &(job){ctx, heads, .groups = 1});
 }
 
 /* Zeroes the rows past the band's keys. */
@@ -287,8 +301,11 @@ static void backward_band(const band *b) {
     load_transposed(b, values->mixed, b->result);
     kernels->column_dots(b->all->size, gdnn_round_up(b->count, GDNN_LINE), b->result, b->mixed_gradient,
                          b->mean);
-    if (!b->keys) clear(b, b->result);
-    for (int64_t key = 0; key < b->keys; key += BLOCK) {
+    if (b->first_round)
+        clear(b, b->result);
+    else
+        load_transposed(b, gradients->q, b->result);
+    for (int64_t key = b->first_key; key < b->keys; key += b->key_step) {
         const gdnn_scores p = block_at(b, key, b->scores), g = block_at(b, key, b->score_gradients);
         score(b, take_keys(b, values->k, key), b->q, &p);
         kernels->weigh(&p, b->state);
@@ -296,24 +313,31 @@ static void backward_band(const band *b) {
         drop(b, key, &g);
         kernels->derive(&p, b->mean, scale_of(b->all), g.data);
         drop(b, key, &p);
-        const bool seen = b->first > 0 && !p.diagonal; /* by an earlier band */
+        const bool seen =
+            !b->first_round || (b->first >= b->key_step && !p.diagonal); /* by an earlier band */
         mix_into_keys(b, &p, at_queries(b, gradients->mixed), take_keys(b, gradients->v, key), seen);
         mix_into_keys(b, &g, at_queries(b, values->q), take_keys(b, gradients->k, key), seen);
-        mix_into_queries(b, at_key(b, values->k, key), &g, key > 0);
+        mix_into_queries(b, at_key(b, values->k, key), &g, true);
     }
     store_result(b, gradients->q);
-    if (b->first + b->count < b->all->queries) return;
+    if (!b->first_round || b->first / BLOCK != bands_of(b->all) - 1) return;
     clear_unseen(b, gradients->k);
     clear_unseen(b, gradients->v);
 }
 
-/* Every band adds to the gradients of its head's keys and values, so one thread takes them in order. */
 static void backward_bands(const void *argument, gdnn_range items, int32_t part) {
-    visit_bands(argument, items, part, in_order, backward_band);
+    visit_bands(argument, items, part, by_group, backward_band);
 }
 
+/* Every band adds to the gradients of its head's keys and values, so threads cannot simply share a head. When
+ * heads are few and long, both bands and blocks are dealt into groups, and in each round every group of bands
+ * meets another group of blocks. The groups fix the order of the sums, so they rest on the sizes alone. */
 void gdnn_heads_backward(gdnn_context *ctx, const gdnn_heads *heads) {
-    const int64_t bands = bands_of(heads);
-    gdnn_for(ctx, heads->batch * heads->heads * bands, bands, time_of(heads, 5), backward_bands,
-             &(job){ctx, heads});
+    const int64_t units = heads->batch * heads->heads, blocks = gdnn_min(heads->queries, heads->keys) / BLOCK;
+    job j = {ctx, heads, .groups = 1};
+    while (units * j.groups < ENOUGH_TASKS && 2 * j.groups * LEAST_GROUP <= blocks)
+        j.groups *= 2;
+    for (; j.round < j.groups; j.round++)
+        gdnn_for(ctx, units * j.groups * bands_in_group(&j), bands_in_group(&j), time_of(heads, 5) / j.groups,
+                 backward_bands, &j);
 }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 /* Between them: one element, ragged heads and bands, several blocks, a head wider than a panel, both layouts
- * of the weight, and fewer heads than threads. No `keys` is self-attention. */
+ * of the weight, and heads so few and long that backward takes rounds. No `keys` is self-attention. */
 static const struct size {
     int64_t batch, queries, keys, width, heads;
     bool causal, masked, no_bias;
@@ -23,7 +23,8 @@ static const struct size {
     {2, 20, 70, 12, 1, .causal = true, .masked = true},
     {9, 30, 40, 24, 2, .masked = true},
     {5, 60, 0, 64, 4, .causal = true},
-    {1, 260, 0, 8, 1, .causal = true, .dropout = 0.125},
+    {1, 530, 0, 4, 1, .causal = true, .dropout = 0.125},
+    {2, 513, 600, 3, 1, .masked = true},
 };
 
 static gdnn_layer *attention_of(gdnn_context *context, const struct size *s) {
@@ -87,7 +88,7 @@ static double *project(const struct size *s, const gdnn_tensor *x, const float *
 static void mix(const struct size *s, int64_t seen, const int32_t *mask, const double *q, const double *k,
                 const double *v, float *mixed) {
     const int64_t size = s->width / s->heads;
-    double scores[260], largest = -INFINITY, sum = 0;
+    double scores[600], largest = -INFINITY, sum = 0;
     for (int64_t key = 0; key < seen; key++) {
         scores[key] = mask && mask[key] ? -INFINITY : 0;
         for (int64_t i = 0; i < size; i++)
@@ -185,6 +186,16 @@ TEST_EACH(a_second_backward_doubles_the_gradients, COUNT(sizes)) {
     const gdnn_tensor *twice = flat_gradients(layer);
     for (int64_t i = 0; i < gdnn_tensor_count(once); i++)
         expect_near(floats(twice)[i], 2 * floats(once)[i], 1e-4, "gradient", i);
+}
+
+/* Alone, a long head is cut into groups; among many, it is not. */
+TEST_EACH(rounds_give_the_gradient_of_one_pass, 2) {
+    const struct size s = {8, 1050, 0, 2, 1, .causal = _i};
+    inputs in = inputs_of(&s);
+    gdnn_layer *layer = sharp_attention(&s, 4);
+    const gdnn_tensor *among_many = differentiate(layer, &in, 1);
+    in.list[0] = tensor_of(floats(in.list[0]), SHAPE(1, s.queries, 2));
+    expect_close(differentiate(layer, &in, 1), tensor_of(floats(among_many), SHAPE(1, s.queries, 2)), 1e-4);
 }
 
 static void expect_zeros(const gdnn_tensor *tensor) {
