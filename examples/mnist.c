@@ -15,7 +15,11 @@ static const char usage[] =
     "  --batch N         examples a step (128)\n"
     "  --epochs N        passes over the training set (10)\n"
     "  --threads N       0 for all that the process may use (0)\n"
-    "  --seed N          of the weights and the shuffling (1)\n";
+    "  --seed N          of the weights and the shuffling (1)\n"
+    "  --save FILE       write the trained model\n"
+    "  --checkpoint FILE write a checkpoint after each epoch\n"
+    "  --resume FILE     go on from a checkpoint, given the options that it was made with\n"
+    "  --evaluate FILE   only test the model in this file\n";
 
 static const struct rule {
     const char *name;
@@ -29,7 +33,7 @@ static const struct rule {
 };
 
 typedef struct options {
-    const char *data;
+    const char *data, *save, *checkpoint, *resume, *evaluate;
     const struct rule *rule;
     double rate;
     int64_t batch, epochs, threads, seed;
@@ -77,9 +81,9 @@ static options parse_options(int argc, char **argv) {
     static const struct option flags[] = {
         {"data", 1, NULL, 'd'},  {"optimizer", 1, NULL, 'o'}, {"rate", 1, NULL, 'r'},
         {"batch", 1, NULL, 'b'}, {"epochs", 1, NULL, 'e'},    {"threads", 1, NULL, 't'},
-        {"seed", 1, NULL, 's'},  {"help", 0, NULL, 'h'},      {0},
+        {"seed", 1, NULL, 's'},   {"save", 1, NULL, 'S'}, {"checkpoint", 1, NULL, 'C'}, {"resume", 1, NULL, 'R'}, {"evaluate", 1, NULL, 'E'}, {"help", 0, NULL, 'h'},      {0},
     };
-    options o = {MNIST_DEFAULT_FOLDER, rules, .batch = 128, .epochs = 10, .seed = 1};
+    options o = {MNIST_DEFAULT_FOLDER, .rule = rules, .batch = 128, .epochs = 10, .seed = 1};
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1 || optind < argc;) {
         switch (flag) {
         case 'd': o.data = optarg; break;
@@ -89,7 +93,11 @@ static options parse_options(int argc, char **argv) {
         case 'e': o.epochs = whole_number("epochs", 1); break;
         case 't': o.threads = whole_number("threads", 0); break;
         case 's': o.seed = whole_number("seed", 0); break;
-        default: fputs(usage, flag == 'h' ? stdout : stderr); exit(flag == 'h' ? 0 : 2);
+case 'S': o.save = optarg; break;
+case 'C': o.checkpoint = optarg; break;
+case 'R': o.resume = optarg; break;
+case 'E': o.evaluate = optarg; break;
+default: fputs(usage, flag == 'h' ? stdout : stderr); exit(flag == 'h' ? 0 : 2);
         }
     }
     if (o.rate == 0) o.rate = o.rule->rate;
@@ -180,6 +188,26 @@ static bool train_epoch(job *j, const options *o, int64_t epoch, double *mean_lo
     return true;
 }
 
+/* The file may come from PyTorch, since only its weights are read. */
+static bool evaluate(job *j, const char *path) {
+    gdnn_file *file = gdnn_file_open(j->ctx, path);
+    double accuracy;
+    bool done = !gdnn_load_weights(file, j->model, NULL) && test(j, &accuracy);
+    gdnn_file_free(file);
+    if (done) printf("test accuracy: %.2f%%\n", accuracy);
+    return done;
+}
+
+static bool resume(job *j, const char *path, const gdnn_training_state *state, int64_t *epoch) {
+    gdnn_file *file = gdnn_file_open(j->ctx, path);
+    int64_t position, steps;
+    bool done = !gdnn_load_checkpoint(file, j->model, state) && !gdnn_batches_get(j->batches, GDNN_POSITION, &position) &&
+                !gdnn_batches_get(j->batches, GDNN_BATCHES_PER_EPOCH, &steps);
+    gdnn_file_free(file);
+    if (done) *epoch = position / steps;
+    return done;
+}
+
 static bool train(job *j, const options *o) {
     int64_t weights, threads;
     if (gdnn_weight_count(j->model, &weights) || gdnn_context_get(j->ctx, GDNN_THREADS, &threads))
@@ -189,22 +217,27 @@ static bool train(job *j, const options *o) {
            weights, j->train.count, o->rule->name, o->rate, o->batch, gdnn_context_kernels(j->ctx), threads,
            threads == 1 ? "" : "s");
     double accuracy = 0;
-    for (int64_t epoch = 0; epoch < o->epochs; epoch++) {
+const gdnn_training_state state = {sizeof state, 1, 1, 1, &j->optimizer, &j->net, &j->batches};
+const gdnn_save_options checkpoint = {sizeof checkpoint, .training = &state};
+int64_t epoch = 0;
+if (o->resume && (!resume(j, o->resume, &state, &epoch) || !test(j, &accuracy))) return false;
+for (; epoch < o->epochs; epoch++) {
         double start = seconds_now(), loss;
         if (!train_epoch(j, o, epoch, &loss) || !test(j, &accuracy)) return false;
         printf("epoch %2" PRId64 "  loss %.4f  accuracy %.2f%%  %.2f s\n", epoch + 1, loss, accuracy,
                seconds_now() - start);
         fflush(stdout);
+if (o->checkpoint && gdnn_save(j->model, o->checkpoint, &checkpoint)) return false;
     }
     printf("test accuracy: %.2f%%\n", accuracy);
-    return true;
+    return !o->save || !gdnn_save(j->model, o->save, NULL);
 }
 
 int main(int argc, char **argv) {
     const options o = parse_options(argc, argv);
     job j = {.ctx = gdnn_context_create(NULL)};
     bool loaded = mnist_load(j.ctx, o.data, "train", &j.train) && mnist_load(j.ctx, o.data, "t10k", &j.test);
-    bool done = loaded && build(&j, &o) && train(&j, &o);
+    bool done = loaded && build(&j, &o) && (o.evaluate ? evaluate(&j, o.evaluate) : train(&j, &o));
     if (loaded && !done) fprintf(stderr, "\nmnist: %s\n", gdnn_error_message(j.ctx));
 
     mnist_free(&j.train);

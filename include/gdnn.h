@@ -979,6 +979,18 @@ const char *gdnn_file_tensor_name(const gdnn_file *file, int64_t index);
 /** Reads one tensor. F16 and BF16 become F32, BOOL becomes U8, and other integers widen to I32 or I64. */
 gdnn_tensor *gdnn_load_tensor(gdnn_file *file, const char *name);
 
+/** Reads a NumPy `.npy` file of any version, byte order and axis order. Types widen as in gdnn_load_tensor(). */
+gdnn_tensor *gdnn_read_npy(gdnn_context *ctx, const char *path);
+
+/** gdnn_read_npy() from memory. */
+gdnn_tensor *gdnn_read_npy_bytes(gdnn_context *ctx, const void *data, int64_t size);
+
+/** Writes a tensor as a `.npy` file. */
+gdnn_status gdnn_write_npy(const gdnn_tensor *tensor, const char *path);
+
+/** gdnn_write_npy() into memory. */
+gdnn_status gdnn_write_npy_bytes(const gdnn_tensor *tensor, gdnn_tensor *bytes);
+
 /** Reads an IDX file, MNIST's format, gzipped or plain. Signed bytes and 16-bit integers become I32. */
 gdnn_tensor *gdnn_read_idx(gdnn_context *ctx, const char *path);
 

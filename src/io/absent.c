@@ -63,3 +63,19 @@ const char *gdnn_file_tensor_name(const gdnn_file *file, int64_t index) {
 gdnn_tensor *gdnn_load_tensor(gdnn_file *file, const char *name) {
     return NULL;
 }
+
+gdnn_tensor *gdnn_read_npy(gdnn_context *ctx, const char *path) {
+    return no_handle(ctx);
+}
+
+gdnn_tensor *gdnn_read_npy_bytes(gdnn_context *ctx, const void *data, int64_t size) {
+    return no_handle(ctx);
+}
+
+gdnn_status gdnn_write_npy(const gdnn_tensor *tensor, const char *path) {
+    return absent(tensor ? tensor->ctx : NULL);
+}
+
+gdnn_status gdnn_write_npy_bytes(const gdnn_tensor *tensor, gdnn_tensor *bytes) {
+    return absent(tensor ? tensor->ctx : NULL);
+}

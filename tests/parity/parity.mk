@@ -8,6 +8,7 @@ TORCH_PYTHON = "$$(tests/bench/peers/setup torch-openblas)/torch-openblas/bin/py
 test-pytorch: all $(BUILD)/tests ## Check against live PyTorch and safetensors, which this fetches with micromamba
 	$(TORCH_PYTHON) tests/parity/generate.py $(BUILD)/parity
 	PARITY_REFERENCES=$(BUILD)/parity $(BUILD)/tests parity/
+	$(TORCH_PYTHON) tests/parity/round_trip.py $(SHARED)
 
 parity-references: ## Rewrite the committed PyTorch references, or with AREA=name those of one area
 	$(TORCH_PYTHON) tests/parity/generate.py tests/parity/reference $(AREA)
