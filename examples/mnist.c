@@ -79,9 +79,19 @@ static const struct rule *rule_named(const char *name) {
 
 static options parse_options(int argc, char **argv) {
     static const struct option flags[] = {
-        {"data", 1, NULL, 'd'},  {"optimizer", 1, NULL, 'o'}, {"rate", 1, NULL, 'r'},
-        {"batch", 1, NULL, 'b'}, {"epochs", 1, NULL, 'e'},    {"threads", 1, NULL, 't'},
-        {"seed", 1, NULL, 's'},   {"save", 1, NULL, 'S'}, {"checkpoint", 1, NULL, 'C'}, {"resume", 1, NULL, 'R'}, {"evaluate", 1, NULL, 'E'}, {"help", 0, NULL, 'h'},      {0},
+        {"data", 1, NULL, 'd'},
+        {"optimizer", 1, NULL, 'o'},
+        {"rate", 1, NULL, 'r'},
+        {"batch", 1, NULL, 'b'},
+        {"epochs", 1, NULL, 'e'},
+        {"threads", 1, NULL, 't'},
+        {"seed", 1, NULL, 's'},
+        {"save", 1, NULL, 'S'},
+        {"checkpoint", 1, NULL, 'C'},
+        {"resume", 1, NULL, 'R'},
+        {"evaluate", 1, NULL, 'E'},
+        {"help", 0, NULL, 'h'},
+        {0},
     };
     options o = {MNIST_DEFAULT_FOLDER, .rule = rules, .batch = 128, .epochs = 10, .seed = 1};
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1 || optind < argc;) {
@@ -93,11 +103,11 @@ static options parse_options(int argc, char **argv) {
         case 'e': o.epochs = whole_number("epochs", 1); break;
         case 't': o.threads = whole_number("threads", 0); break;
         case 's': o.seed = whole_number("seed", 0); break;
-case 'S': o.save = optarg; break;
-case 'C': o.checkpoint = optarg; break;
-case 'R': o.resume = optarg; break;
-case 'E': o.evaluate = optarg; break;
-default: fputs(usage, flag == 'h' ? stdout : stderr); exit(flag == 'h' ? 0 : 2);
+        case 'S': o.save = optarg; break;
+        case 'C': o.checkpoint = optarg; break;
+        case 'R': o.resume = optarg; break;
+        case 'E': o.evaluate = optarg; break;
+        default: fputs(usage, flag == 'h' ? stdout : stderr); exit(flag == 'h' ? 0 : 2);
         }
     }
     if (o.rate == 0) o.rate = o.rule->rate;
@@ -201,7 +211,8 @@ static bool evaluate(job *j, const char *path) {
 static bool resume(job *j, const char *path, const gdnn_training_state *state, int64_t *epoch) {
     gdnn_file *file = gdnn_file_open(j->ctx, path);
     int64_t position, steps;
-    bool done = !gdnn_load_checkpoint(file, j->model, state) && !gdnn_batches_get(j->batches, GDNN_POSITION, &position) &&
+    bool done = !gdnn_load_checkpoint(file, j->model, state) &&
+                !gdnn_batches_get(j->batches, GDNN_POSITION, &position) &&
                 !gdnn_batches_get(j->batches, GDNN_BATCHES_PER_EPOCH, &steps);
     gdnn_file_free(file);
     if (done) *epoch = position / steps;
@@ -217,17 +228,17 @@ static bool train(job *j, const options *o) {
            weights, j->train.count, o->rule->name, o->rate, o->batch, gdnn_context_kernels(j->ctx), threads,
            threads == 1 ? "" : "s");
     double accuracy = 0;
-const gdnn_training_state state = {sizeof state, 1, 1, 1, &j->optimizer, &j->net, &j->batches};
-const gdnn_save_options checkpoint = {sizeof checkpoint, .training = &state};
-int64_t epoch = 0;
-if (o->resume && (!resume(j, o->resume, &state, &epoch) || !test(j, &accuracy))) return false;
-for (; epoch < o->epochs; epoch++) {
+    const gdnn_training_state state = {sizeof state, 1, 1, 1, &j->optimizer, &j->net, &j->batches};
+    const gdnn_save_options checkpoint = {sizeof checkpoint, .training = &state};
+    int64_t epoch = 0;
+    if (o->resume && (!resume(j, o->resume, &state, &epoch) || !test(j, &accuracy))) return false;
+    for (; epoch < o->epochs; epoch++) {
         double start = seconds_now(), loss;
         if (!train_epoch(j, o, epoch, &loss) || !test(j, &accuracy)) return false;
         printf("epoch %2" PRId64 "  loss %.4f  accuracy %.2f%%  %.2f s\n", epoch + 1, loss, accuracy,
                seconds_now() - start);
         fflush(stdout);
-if (o->checkpoint && gdnn_save(j->model, o->checkpoint, &checkpoint)) return false;
+        if (o->checkpoint && gdnn_save(j->model, o->checkpoint, &checkpoint)) return false;
     }
     printf("test accuracy: %.2f%%\n", accuracy);
     return !o->save || !gdnn_save(j->model, o->save, NULL);

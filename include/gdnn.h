@@ -979,7 +979,8 @@ const char *gdnn_file_tensor_name(const gdnn_file *file, int64_t index);
 /** Reads one tensor. F16 and BF16 become F32, BOOL becomes U8, and other integers widen to I32 or I64. */
 gdnn_tensor *gdnn_load_tensor(gdnn_file *file, const char *name);
 
-/** Reads a NumPy `.npy` file of any version, byte order and axis order. Types widen as in gdnn_load_tensor(). */
+/** Reads a NumPy `.npy` file of any version, byte order and axis order. Types widen as in gdnn_load_tensor().
+ */
 gdnn_tensor *gdnn_read_npy(gdnn_context *ctx, const char *path);
 
 /** gdnn_read_npy() from memory. */

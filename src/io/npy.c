@@ -29,7 +29,8 @@ static gdnn_status parse_type(gdnn_context *ctx, const char *text, layout *l) {
     if (strlen(text) < 4 || !strchr("'\"", *text) || !strchr("<>|=", text[1]))
         return gdnn_malformed(ctx, "its header has no valid descr");
     if (text[2] == 'O')
-        return gdnn_malformed(ctx, "is an object array, which is a pickle: save array.astype('float32') instead");
+        return gdnn_malformed(ctx,
+                              "is an object array, which is a pickle: save array.astype('float32') instead");
     char *end;
     l->type = gdnn_element_of_family(text[2], strtol(text + 3, &end, 10));
     l->big_endian = text[1] == '>';
@@ -87,7 +88,8 @@ static gdnn_status read_fortran(const gdnn_source *source, const layout *l, int6
     uint8_t piece[4096];
     for (int64_t first = 0, most = (int64_t)(sizeof piece / size); first < count; first += most) {
         const int64_t taken = gdnn_min(most, count - first);
-        GDNN_TRY(gdnn_source_read(source, l->offset + first * (int64_t)size, (size_t)taken * size, "data", piece));
+        GDNN_TRY(
+            gdnn_source_read(source, l->offset + first * (int64_t)size, (size_t)taken * size, "data", piece));
         for (int64_t i = 0; i < taken; i++) {
             int64_t place = 0, rest = first + i;
             for (int32_t axis = 0; axis < l->shape.rank; rest /= l->shape.size[axis++])
@@ -175,7 +177,8 @@ static gdnn_status write_npy(const gdnn_tensor *tensor, gdnn_destination to) {
 
 gdnn_status gdnn_write_npy(const gdnn_tensor *tensor, const char *path) {
     if (!tensor) return GDNN_INVALID_ARGUMENT;
-    return path ? write_npy(tensor, (gdnn_destination){.path = path}) : gdnn_null_pointer(tensor->ctx, "path");
+    return path ? write_npy(tensor, (gdnn_destination){.path = path})
+                : gdnn_null_pointer(tensor->ctx, "path");
 }
 
 gdnn_status gdnn_write_npy_bytes(const gdnn_tensor *tensor, gdnn_tensor *bytes) {

@@ -295,10 +295,15 @@ static gdnn_status restore_gradient(const gdnn_training *t, const gdnn_entry *en
     gdnn_parameter *parameter = entry->parameter;
     const array_name name = gradient_name(entry->name);
     const bool saved = gdnn_file_find(t->file, name.text);
-    if (!apply)
-        return saved ? plan_array(t, name.text, parameter->owner, parameter, &parameter->gradient) : GDNN_OK;
+    if (!apply) {
+        if (!saved) return GDNN_OK;
+        GDNN_TRY(gdnn_parameter_need_gradient(t->transfer->ctx, parameter));
+        return plan_array(t, name.text, parameter->owner, parameter, &parameter->gradient);
+    }
     gdnn_parameter_settle(parameter);
     parameter->pending = saved;
+    parameter->surely_finite = false;
+    if (saved) parameter->touched_count = -1;
     return GDNN_OK;
 }
 

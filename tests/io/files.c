@@ -13,13 +13,21 @@ typedef struct run {
     gdnn_batches *batches;
 } run;
 
-#define STATE(r) &(gdnn_training_state){sizeof(gdnn_training_state), 1, 1, 1, &(r).optimizer, &(r).net, &(r).batches}
-#define CHECKPOINT(r) &(gdnn_save_options){sizeof(gdnn_save_options), .training = STATE(r)}
+#define STATE(r)                                                                     \
+    &(gdnn_training_state) {                                                         \
+        sizeof(gdnn_training_state), 1, 1, 1, &(r).optimizer, &(r).net, &(r).batches \
+    }
+#define CHECKPOINT(r)                                   \
+    &(gdnn_save_options) {                              \
+        sizeof(gdnn_save_options), .training = STATE(r) \
+    }
 
 static run make_run(int64_t seed) {
     OK(gdnn_context_set(ctx, GDNN_SEED, seed));
-    gdnn_layer *model = KEEP(CHAIN(ctx, gdnn_dense(ctx, 3, 4, NULL), gdnn_batch_norm(ctx, 4, NULL), gdnn_dropout(ctx, 0.1 * seed)));
-    return (run){model, KEEP(gdnn_adam(ctx, model, 0.01 * seed)), KEEP(gdnn_net_create(ctx, model)), KEEP(gdnn_batches_create(ctx, 12, 4))};
+    gdnn_layer *model = KEEP(CHAIN(ctx, gdnn_dense(ctx, 3, 4, NULL), gdnn_batch_norm(ctx, 4, NULL),
+                                   gdnn_dropout(ctx, 0.1 * seed)));
+    return (run){model, KEEP(gdnn_adam(ctx, model, 0.01 * seed)), KEEP(gdnn_net_create(ctx, model)),
+                 KEEP(gdnn_batches_create(ctx, 12, 4))};
 }
 
 static void ten_steps(const run *r, const gdnn_tensor *examples) {
@@ -47,7 +55,6 @@ TEST(a_resumed_run_gives_the_same_bits) {
 
 TEST(version_1_files_still_open) {
     run r = make_run(2);
-if (getenv("W")) { r = make_run(1); ten_steps(&r, random_tensor(SHAPE(12, 3))); OK(gdnn_save(r.model, "tests/io/version_1/model.safetensors", NULL)); OK(gdnn_save(r.model, "tests/io/version_1/checkpoint.safetensors", CHECKPOINT(r))); } //ONCE
     gdnn_file *file = keep_file(gdnn_file_open(ctx, "tests/io/version_1/checkpoint.safetensors"));
     OK(gdnn_load_checkpoint(file, r.model, STATE(r)));
     double steps;
@@ -72,7 +79,8 @@ TEST(a_load_that_runs_out_of_memory_changes_nothing) {
 }
 
 TEST(a_strict_load_names_each_misfit_and_a_pattern_avoids_them) {
-    gdnn_layer *model = KEEP(CHAIN(ctx, gdnn_dense(ctx, 3, 4, NULL), gdnn_dense(ctx, 4, 2, NULL), gdnn_dense(ctx, 2, 2, NULL)));
+    gdnn_layer *model = KEEP(
+        CHAIN(ctx, gdnn_dense(ctx, 3, 4, NULL), gdnn_dense(ctx, 4, 2, NULL), gdnn_dense(ctx, 2, 2, NULL)));
     gdnn_file *file = file_of(saved(make_run(1).model, NULL));
     const char *faults[] = {"1.bias has shape", "1.running_var is unexpected", "2.weight is missing"};
     for (int i = 0; i < COUNT(faults); i++)
@@ -98,7 +106,8 @@ TEST(a_failed_save_leaves_the_old_file) {
     ck_assert(!unlink(path) && !rmdir(folder));
 }
 
-#define ENTRY(name, size, offsets) "\"" name "\":{\"dtype\":\"U8\",\"shape\":[" size "],\"data_offsets\":[" offsets "]}"
+#define ENTRY(name, size, offsets) \
+    "\"" name "\":{\"dtype\":\"U8\",\"shape\":[" size "],\"data_offsets\":[" offsets "]}"
 
 static const struct {
     const char *header, *words;
@@ -117,7 +126,8 @@ TEST_EACH(a_lying_header_is_refused, COUNT(lies)) {
 }
 
 TEST(npy_in_old_padding_fortran_order_and_big_endian_is_read) {
-    const char data[] = "\x93NUMPY\1\0\x46\0{'descr': '>i2', 'fortran_order': True, 'shape': (2L, 2L), }         \n\0\1\0\2\0\3\xFF\xFF";
+    const char data[] = "\x93NUMPY\1\0\x46\0{'descr': '>i2', 'fortran_order': True, 'shape': (2L, 2L), }     "
+                        "    \n\0\1\0\2\0\3\xFF\xFF";
     const gdnn_tensor *tensor = KEEP(gdnn_read_npy_bytes(ctx, data, sizeof data - 1));
     ck_assert(!memcmp(gdnn_tensor_data(tensor), (int32_t[]){1, 3, 2, -1}, 16));
     for (int size = 0; size < (int)sizeof data - 1; size++)

@@ -28,7 +28,9 @@ written, model = call("tensor_empty", ctx), call("sequential", ctx)
 for layer in ("dense", ctx, 700, 130, None), ("batch_norm", ctx, 130, None), ("dense", ctx, 130, 3, None):
     check("append", model, call(*layer))
 for dtype in torch.float32, torch.float64, torch.float16, torch.bfloat16:
-    module = torch.nn.Sequential(torch.nn.Linear(700, 130), torch.nn.BatchNorm1d(130), torch.nn.Linear(130, 3))
+    module = torch.nn.Sequential(
+        torch.nn.Linear(700, 130), torch.nn.BatchNorm1d(130), torch.nn.Linear(130, 3)
+    )
     module(torch.randn(4, 700))
     data = save(module.to(dtype).state_dict())
     check("load_weights", call("file_wrap", ctx, data, len(data)), model, None)
