@@ -86,6 +86,12 @@ static gdnn_place panel_of_b(const work *w, int64_t rows, gdnn_range depth, gdnn
     return packed;
 }
 
+static void point_at_b(const work *w, gdnn_place panel, const float *room, gdnn_block *block) {
+    block->b = panel.data;
+    block->b_stride = panel.stride;
+    block->ragged_b = !w->product->b.rows_of_panels && panel.data != room;
+}
+
 /* Read in place, a transposed A takes a cache line for each step of depth. */
 static bool packs_a(const work *w, int64_t depth) {
     const gdnn_matrix *a = &w->product->a;
@@ -184,7 +190,8 @@ static void look_at_next_panel(const work *w, const gdnn_region *region, gdnn_ra
     look_at(ahead, panel.data, gdnn_length(depth) * panel.stride);
 }
 
-static void run_block(const work *w, gdnn_range rows, gdnn_range columns, gdnn_range depth) {
+__attribute__((noinline)) static void run_block(const work *w, gdnn_range rows, gdnn_range columns,
+                                                gdnn_range depth) {
     gdnn_place panels[BLOCK_COLUMNS / GDNN_PANEL];
     const int64_t height = block_height(w, gdnn_length(rows), gdnn_length(depth));
     for (int64_t i = rows.first; i < rows.end; i += height) {
@@ -201,9 +208,7 @@ static void run_block(const work *w, gdnn_range rows, gdnn_range columns, gdnn_r
                     w->b_room + (height < gdnn_length(rows) ? p : s) * GDNN_PANEL * gdnn_length(depth);
                 if (i == rows.first)
                     panels[p] = panel_of_b(w, gdnn_length(rows), depth, regions[s].columns, b_room);
-                blocks[s].b = panels[p].data;
-                blocks[s].b_stride = panels[p].stride;
-                blocks[s].ragged_b = !w->product->b.rows_of_panels && panels[p].data != b_room;
+                point_at_b(w, panels[p], b_room, &blocks[s]);
                 find_c(w, &regions[s], depth, w->c_room + s * GDNN_PANEL * blocks[0].rows, &blocks[s]);
             }
             gdnn_look_ahead ahead;
@@ -237,11 +242,31 @@ static bool suits_sparse(gdnn_isa isa, const gdnn_product *product, const gdnn_r
     return density < kernels->break_even;
 }
 
-void gdnn_multiply_blocked(gdnn_isa isa, void *scratch, const gdnn_product *product,
-                           const gdnn_region *region) {
+/* A product that is one block of one panel, with nothing to pack, is over before the loops above would be set
+ * up. */
+static bool run_if_tiny(const work *w) {
+    const gdnn_product *product = w->product;
+    const gdnn_range depth = {0, product->k};
+    if (product->n > GDNN_PANEL || product->m * product->k > A_FLOATS / 32 ||
+        product->m > EPILOGUE_ROWS * 2 || product->update || packs_a(w, product->k) || product->k > 256)
+        return false;
+    gdnn_block block;
+    find_a(w, w->region->rows, depth, &block);
+    const gdnn_place b = panel_of_b(w, block.rows, depth, w->region->columns, w->b_room);
+    point_at_b(w, b, w->b_room, &block);
+    find_c(w, w->region, depth, NULL, &block);
+    block.ahead = NULL;
+    gdnn_tile_kernels(w->isa)->multiply(&block);
+    finish(w, w->region, &block);
+    return true;
+}
+
+__attribute__((flatten)) void gdnn_multiply_blocked(gdnn_isa isa, void *scratch, const gdnn_product *product,
+                                                    const gdnn_region *region) {
     work w = {isa, product, region, suits_sparse(isa, product, region), .c_room = scratch};
     w.a_room = w.c_room + c_floats(product->m);
     w.b_room = w.a_room + a_floats(product->m, product->k);
+    if (!w.sparse && run_if_tiny(&w)) return;
     const int64_t b_floats = isa == GDNN_KERNELS_AVX512 ? B_FLOATS : B_FLOATS / 2;
     /* A shallower block of B is wider, so A is packed less often; but C is fetched more often. */
     const bool repacks_a =

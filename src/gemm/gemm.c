@@ -1,6 +1,7 @@
 /* Chooses a product's path, and shares C among the threads. */
 #include "gemm/region.h"
 
+#include "core/memory.h"
 #include "kernels/array.h"
 #include "kernels/dot.h"
 
@@ -104,14 +105,18 @@ static int32_t column_bands(const gdnn_product *product, int32_t parts) {
     return best;
 }
 
+/* Holds copies, so that a worker fetches it all at once rather than pointer by pointer. */
 typedef struct job {
-    const gdnn_context *ctx;
-    const gdnn_product *product;
+    _Alignas(GDNN_ALIGNMENT) const gdnn_context *ctx;
+    gdnn_product product;
+    gdnn_update update;
 } job;
 
 static void multiply_share(const void *argument, int32_t part, int32_t parts) {
+    for (size_t at = 0; at < sizeof(job); at += GDNN_ALIGNMENT)
+        __builtin_prefetch((const char *)argument + at);
     const job *shared = argument;
-    const gdnn_product *product = shared->product;
+    const gdnn_product *product = &shared->product;
     gdnn_region region = {
         {0, product->m}, {0, product->n}, .cold = parts > 1 || product->m * product->n > 65536};
     if (parts > 1) {
@@ -132,5 +137,10 @@ void gdnn_gemm(gdnn_context *ctx, const gdnn_product *product) {
         return;
     }
     int64_t most_parts = gdnn_divide_up(product->m, 4) * gdnn_divide_up(product->n, GDNN_PANEL);
-    gdnn_run_parts(ctx, time, most_parts, multiply_share, &(job){ctx, product});
+    job shared = {ctx, .product = *product};
+    if (product->update) {
+        shared.update = *product->update;
+        shared.product.update = &shared.update;
+    }
+    gdnn_run_parts(ctx, time, most_parts, multiply_share, &shared);
 }
