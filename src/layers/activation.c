@@ -65,9 +65,9 @@ static gdnn_status declare_elu(gdnn_layer *layer) {
     return declare(layer);
 }
 
-#define KIND(text, FUNCTION)                                                                    \
-    .name = (text), .traits.activation.function = GDNN_FUNCTION_##FUNCTION, .forward = forward, \
-    .backward = backward
+#define KIND(text, FUNCTION)                                                \
+    .name = (text), .traits.activation.function = GDNN_FUNCTION_##FUNCTION, \
+    .traits.order = GDNN_EITHER_ORDER, .forward = forward, .backward = backward
 
 const gdnn_layer_kind gdnn_relu_kind = {KIND("relu", RELU), .declare = declare};
 const gdnn_layer_kind gdnn_sigmoid_kind = {KIND("sigmoid", SIGMOID), .declare = declare};

@@ -45,14 +45,17 @@ static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
 
 const gdnn_layer_kind gdnn_add_kind = {
     .name = "add",
-    .traits = {.least_inputs = 2, .most_inputs = GDNN_MAX_PORTS, .passes_gradient = true},
+    .traits = {.least_inputs = 2,
+               .most_inputs = GDNN_MAX_PORTS,
+               .passes_gradient = true,
+               .order = GDNN_EITHER_ORDER},
     .shape = gdnn_shape_of_equals,
     .forward = gdnn_add_inputs,
 };
 
 const gdnn_layer_kind gdnn_multiply_kind = {
     .name = "multiply",
-    .traits = {.least_inputs = 2, .keeps_inputs = true},
+    .traits = {.least_inputs = 2, .keeps_inputs = true, .order = GDNN_EITHER_ORDER},
     .shape = gdnn_shape_of_equals,
     .forward = forward,
     .backward = backward,

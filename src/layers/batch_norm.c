@@ -179,7 +179,7 @@ const gdnn_layer_kind gdnn_batch_norm_kind = {
                                    GDNN_REAL_FIELD(batch_norm, epsilon, GDNN_NOT_NEGATIVE, GDNN_EPSILON),
                                    GDNN_REAL_FIELD(batch_norm, momentum, GDNN_UP_TO_ONE, GDNN_MOMENTUM),
                                    {0}},
-    .traits = {.keeps_inputs = true},
+    .traits = {.keeps_inputs = true, .order = GDNN_EITHER_ORDER},
     .declare = declare,
     .shape = shape,
     .check = check,

@@ -12,7 +12,9 @@ typedef struct gdnn_channels {
 /* How input 0 lies, once its shape has been checked. */
 static inline gdnn_channels gdnn_channels_of(const gdnn_op *op) {
     const gdnn_shape *x = &op->inputs[0].shape;
-    return (gdnn_channels){x->size[0], x->size[1], gdnn_shape_span(x, 2, x->rank)};
+    const int64_t pixels = gdnn_shape_span(x, 2, x->rank);
+    if (op->inputs[0].channels_last) return (gdnn_channels){x->size[0] * pixels, x->size[1], 1};
+    return (gdnn_channels){x->size[0], x->size[1], pixels};
 }
 
 /* Checks that input 0 is (batch, channels, ...), and asks for the `work` of the calls below. */

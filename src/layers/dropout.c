@@ -52,6 +52,7 @@ const gdnn_layer_kind gdnn_dropout_kind = {
     .name = "dropout",
     .config_size = sizeof(dropout),
     .fields = (const gdnn_field[]){GDNN_REAL_FIELD(dropout, rate, GDNN_UP_TO_ONE, GDNN_DROPOUT_RATE), {0}},
+    .traits = {.order = GDNN_EITHER_ORDER},
     .forward = forward,
     .backward = backward,
 };

@@ -6,7 +6,7 @@
 /* clang-format off */
 #define EACH_KIND(X) \
     X(sequential) X(residual) X(graph) \
-    X(dense) X(embedding) \
+    X(dense) X(embedding) X(conv) X(conv_transpose) X(max_pool) \
     X(relu) X(sigmoid) X(tanh) X(leaky_relu) X(elu) X(gelu) X(gelu_tanh) X(silu) X(softplus) \
     X(dropout) X(batch_norm) X(layer_norm) X(rms_norm) X(scale_shift) \
     X(add) X(multiply) X(concatenate) X(slice) X(reshape) X(flatten) X(permute) \

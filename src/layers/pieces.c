@@ -39,11 +39,17 @@ static void copy(gdnn_context *ctx, gdnn_runs runs, const float *from, float *to
 }
 
 static int64_t rows_of(const gdnn_port *port, int64_t axis) {
-    return gdnn_shape_span(&port->shape, 0, gdnn_axis_in(&port->shape, axis));
+    const gdnn_shape *shape = &port->shape;
+    const int32_t place = gdnn_axis_in(shape, axis);
+    if (!port->channels_last || !place) return gdnn_shape_span(shape, 0, place);
+    return shape->size[0] * gdnn_shape_span(shape, 2, place == 1 ? shape->rank : place);
 }
 
 static int64_t width_of(const gdnn_port *port, int64_t axis) {
-    return gdnn_shape_span(&port->shape, gdnn_axis_in(&port->shape, axis), port->shape.rank);
+    const gdnn_shape *shape = &port->shape;
+    const int32_t place = gdnn_axis_in(shape, axis);
+    if (!port->channels_last || !place) return gdnn_shape_span(shape, place, shape->rank);
+    return shape->size[1] * (place == 1 ? 1 : gdnn_shape_span(shape, place, shape->rank));
 }
 
 static gdnn_status declare_concatenate(gdnn_layer *layer) {
@@ -146,7 +152,7 @@ const gdnn_layer_kind gdnn_concatenate_kind = {
     .name = "concatenate",
     .config_size = sizeof(concatenate),
     .fields = (const gdnn_field[]){GDNN_FIELD(concatenate, axis, INTEGER), {0}},
-    .traits = {.least_inputs = 2, .most_inputs = GDNN_MAX_PORTS},
+    .traits = {.least_inputs = 2, .most_inputs = GDNN_MAX_PORTS, .order = GDNN_EITHER_ORDER},
     .declare = declare_concatenate,
     .shape = shape_concatenate,
     .forward = forward_concatenate,
@@ -160,6 +166,7 @@ const gdnn_layer_kind gdnn_slice_kind = {
                                    GDNN_FIELD(slice, start, INTEGER),
                                    GDNN_FIELD(slice, length, INTEGER),
                                    {0}},
+    .traits = {.order = GDNN_EITHER_ORDER},
     .declare = declare_slice,
     .shape = shape_slice,
     .forward = forward_slice,

@@ -40,6 +40,7 @@ const gdnn_layer_kind gdnn_scale_shift_kind = {
     .name = "scale_shift",
     .config_size = sizeof(scale_shift),
     .fields = (const gdnn_field[]){GDNN_FIELD(scale_shift, channels, INTEGER), {0}},
+    .traits = {.order = GDNN_EITHER_ORDER},
     .declare = declare,
     .shape = shape,
     .forward = forward,

@@ -32,6 +32,13 @@ typedef struct gdnn_field {
 #define GDNN_REAL_FIELD(config, member, domain, key) \
     { #member, GDNN_FIELD_REAL, offsetof(config, member), sizeof(double), domain, key }
 
+/* Where a layer takes the channels of (batch, channels, ...) to lie. Its output lies like its inputs. */
+typedef enum gdnn_order {
+    GDNN_PUBLIC_ORDER,
+    GDNN_CHANNELS_LAST,
+    GDNN_EITHER_ORDER, /* the same for all inputs; gdnn_port.channels_last says which */
+} gdnn_order;
+
 /* All that the planner knows of a layer. */
 typedef struct gdnn_traits {
     int32_t least_inputs, most_inputs; /* left 0: one for a leaf, its first child's for a container */
@@ -41,6 +48,7 @@ typedef struct gdnn_traits {
     bool passes_gradient;              /* each input's gradient is the output's */
     bool takes_epilogues;              /* it runs gdnn_op.apply and gdnn_op.gate */
     gdnn_activation activation;        /* it is this and nothing more, so it can be an epilogue */
+    gdnn_order order;
 } gdnn_traits;
 
 typedef struct gdnn_plan gdnn_plan;

@@ -11,6 +11,16 @@ static int64_t row_length(const gdnn_parameter *parameter) {
     return gdnn_shape_span(&parameter->shape, 1, parameter->shape.rank);
 }
 
+static int64_t tap_count(const gdnn_parameter *parameter) {
+    return gdnn_shape_span(&parameter->shape, 2, parameter->shape.rank);
+}
+
+/* The row in panels that holds a column of the public matrix. */
+static int64_t stored_row(const gdnn_parameter *parameter, int64_t column) {
+    const int64_t taps = tap_count(parameter);
+    return taps == 1 ? column : column % taps * parameter->shape.size[1] + column / taps;
+}
+
 static gdnn_matrix panels_of(const gdnn_parameter *parameter, const float *stored) {
     return gdnn_in_panels(stored, row_length(parameter), parameter->shape.size[0]);
 }
@@ -58,7 +68,7 @@ void gdnn_parameter_generate(gdnn_parameter *parameter,
     const int64_t rows = parameter->shape.size[0], length = row_length(parameter);
     for (int64_t first = 0; first < rows; first += GDNN_PANEL)
         for (int64_t column = 0; column < length; column++) {
-            float *stored = gdnn_matrix_at(&panels, column, first).data;
+            float *stored = gdnn_matrix_at(&panels, stored_row(parameter, column), first).data;
             for (int64_t row = first; row < gdnn_min(rows, first + GDNN_PANEL); row++)
                 *stored++ = element(source, row * length + column);
         }
@@ -74,16 +84,20 @@ static void transfer(gdnn_isa isa, const gdnn_parameter *parameter, float *store
         return;
     }
     const gdnn_matrix panels = panels_of(parameter, stored);
-    const int64_t length = row_length(parameter);
+    const int64_t length = row_length(parameter), taps = tap_count(parameter);
     while (count) { /* whole rows within a panel, or a piece of one row */
         int64_t row = first / length, column = first % length;
         int64_t rows = column ? 1 : gdnn_max(1, gdnn_min(count / length, GDNN_PANEL - row % GDNN_PANEL));
         int64_t columns = gdnn_min(count, length - column);
-        gdnn_place place = gdnn_matrix_at(&panels, column, row);
-        if (to_public)
-            gdnn_array_kernels(isa)->transpose(columns, rows, place.data, place.stride, public, length);
-        else
-            gdnn_array_kernels(isa)->transpose(rows, columns, public, length, place.data, place.stride);
+        for (int64_t j = 0, run; j < columns; j += run) { /* columns that are stored evenly apart */
+            run = taps == 1 ? columns : gdnn_min(columns - j, taps - (column + j) % taps);
+            gdnn_place place = gdnn_matrix_at(&panels, stored_row(parameter, column + j), row);
+            if (taps > 1) place.stride *= parameter->shape.size[1];
+            if (to_public)
+                gdnn_array_kernels(isa)->transpose(run, rows, place.data, place.stride, public + j, length);
+            else
+                gdnn_array_kernels(isa)->transpose(rows, run, public + j, length, place.data, place.stride);
+        }
         first += rows * columns;
         public += rows * columns;
         count -= rows * columns;

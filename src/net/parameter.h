@@ -5,7 +5,8 @@
 
 typedef enum gdnn_layout {
     GDNN_AS_PUBLIC,
-    /* The public (outputs, everything else) matrix, transposed and in panels: ready to be a product's B. */
+    /* The public (outputs, everything else) matrix, transposed and in panels: ready to be a product's B. A
+     * convolution's (outputs, inputs, taps...) has its rows in the order (taps, inputs). */
     GDNN_IN_PANELS,
 } gdnn_layout;
 

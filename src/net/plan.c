@@ -2,6 +2,7 @@
 #include "net/plan.h"
 
 #include "core/random.h"
+#include "net/reorder.h"
 
 #include <string.h>
 
@@ -51,9 +52,38 @@ static gdnn_status check_types(gdnn_plan *plan, const gdnn_layer *layer, const g
     return GDNN_OK;
 }
 
+/* Replaces each array of the flow that lies in the other order. */
+static gdnn_status bring_into_order(gdnn_plan *plan, gdnn_flow *flow, bool channels_last) {
+    for (int32_t i = 0; i < flow->count; i++) {
+        gdnn_node *source = flow->nodes[i];
+        if (source->op.output.channels_last == channels_last) continue;
+        if (!source->reordered) {
+            GDNN_TRY(add_node(plan, &plan->reorder, &(gdnn_flow){1, {source}}));
+            source->reordered = plan->nodes[plan->node_count - 1];
+            source->reordered->op.output.channels_last = channels_last;
+        }
+        flow->nodes[i] = source->reordered;
+    }
+    return GDNN_OK;
+}
+
+/* Once the channels are last they stay so, until a layer needs the public order. */
+static bool takes_channels_last(const gdnn_layer *layer, const gdnn_flow *flow) {
+    bool any_last = false;
+    for (int32_t i = 0; i < flow->count; i++)
+        any_last |= flow->nodes[i]->op.output.channels_last;
+    return layer->traits.order == GDNN_CHANNELS_LAST ||
+           (layer->traits.order == GDNN_EITHER_ORDER && any_last);
+}
+
 gdnn_status gdnn_plan_operation(gdnn_plan *plan, gdnn_layer *layer, gdnn_flow *flow) {
     gdnn_status status = check_types(plan, layer, flow);
-    return status ? gdnn_blame(plan->ctx, status, plan->path.text, layer) : add_node(plan, layer, flow);
+    if (status) return gdnn_blame(plan->ctx, status, plan->path.text, layer);
+    const bool channels_last = takes_channels_last(layer, flow);
+    GDNN_TRY(bring_into_order(plan, flow, channels_last));
+    GDNN_TRY(add_node(plan, layer, flow));
+    flow->nodes[0]->op.output.channels_last = channels_last;
+    return GDNN_OK;
 }
 
 static gdnn_status plan_layer(gdnn_plan *plan, gdnn_layer *layer, gdnn_flow *flow) {
@@ -90,6 +120,7 @@ static gdnn_status plan_inputs(gdnn_plan *plan, const gdnn_layer *first, gdnn_fl
 /* An output that is an input, or has other readers, gets a view of its own for the host to read. */
 static gdnn_status plan_outputs(gdnn_plan *plan) {
     gdnn_flow *outputs = &plan->outputs;
+    GDNN_TRY(bring_into_order(plan, outputs, false));
     for (int32_t i = 0; i < outputs->count; i++) {
         gdnn_node *node = outputs->nodes[i];
         if (node->holds_indices) return gdnn_invalid(plan->ctx, "output %" PRId32 " would be indices", i);
@@ -148,6 +179,7 @@ static gdnn_status find_shared_weights(gdnn_plan *plan) {
 
 gdnn_status gdnn_plan_build(gdnn_context *ctx, gdnn_plan *plan, gdnn_layer *root) {
     plan->ctx = ctx;
+    plan->reorder.kind = &gdnn_reorder_kind;
     GDNN_TRY(plan_inputs(plan, root, &plan->outputs));
     GDNN_TRY(plan_layer(plan, root, &plan->outputs));
     GDNN_TRY(plan_outputs(plan));

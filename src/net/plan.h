@@ -35,6 +35,7 @@ struct gdnn_node {
     const char *path;
     gdnn_edge *edges;
     int32_t reader_count; /* edges from here, and the host if this is an output */
+    gdnn_node *reordered; /* its output in the other order, once a reader has needed that */
     bool holds_indices;
     bool shares_weights; /* with another node */
 
@@ -60,8 +61,9 @@ struct gdnn_plan {
     gdnn_node **nodes; /* the inputs first */
     int32_t node_count, input_count;
     size_t node_capacity;
-    gdnn_flow outputs; /* each has the host as its only reader */
-    gdnn_path path;    /* while planning */
+    gdnn_flow outputs;  /* each has the host as its only reader */
+    gdnn_path path;     /* while planning */
+    gdnn_layer reorder; /* the layer of the nodes that only move the channels */
 
     int32_t slot_count[GDNN_MODES];
     size_t *slot_at;

@@ -1,0 +1,39 @@
+/* Convolution, its transpose and its weight gradient, on images with their channels last. */
+#pragma once
+
+#include "gemm/gemm.h"
+#include "kernels/window.h"
+
+/* The weights are a matrix in panels, with a row for each tap and input of a group, and a column for each
+ * output. */
+typedef struct gdnn_convolution {
+    gdnn_sweeps sweeps;
+    int64_t inputs, outputs, groups; /* of channels */
+} gdnn_convolution;
+
+typedef struct gdnn_conv_pass {
+    bool transposed; /* it goes from the outputs to the inputs */
+    const float *from, *weights;
+    const float *bias; /* or NULL */
+    float *to;
+    gdnn_epilogue apply, gate; /* as in a gdnn_product; at most one of them */
+} gdnn_conv_pass;
+
+typedef struct gdnn_conv_gradient {
+    const float *x, *dy;
+    float *weights;
+    bool add;   /* to what is there */
+    void *work; /* of gdnn_conv_work() bytes */
+} gdnn_conv_gradient;
+
+/* The scratch that each thread needs for these calls, and the work that they share. */
+size_t gdnn_conv_scratch(const gdnn_convolution *conv);
+size_t gdnn_conv_work(const gdnn_convolution *conv);
+
+void gdnn_convolve(gdnn_context *ctx, const gdnn_convolution *conv, const gdnn_conv_pass *pass);
+void gdnn_conv_weight_gradient(gdnn_context *ctx, const gdnn_convolution *conv,
+                               const gdnn_conv_gradient *gradient);
+
+/* Sums each channel over all pixels, starting from `sums` if `add` is set. */
+void gdnn_conv_bias_gradient(gdnn_context *ctx, int64_t pixels, int64_t channels, const float *dy, bool add,
+                             float *sums, void *work);

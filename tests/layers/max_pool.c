@@ -1,0 +1,125 @@
+#include "support/properties.h"
+
+#include <math.h>
+
+/* A width of 0 makes it 1-D. */
+static const struct {
+    int64_t shape[4], size[2], stride[2], padding[2];
+} cases[] = {
+    {{1, 1, 1, 1}, .size = {1, 1}},
+    {{3, 6, 8, 6}, .size = {2, 2}},
+    {{2, 35, 7, 9}, .size = {2, 2}},
+    {{2, 16, 5, 6}, .size = {2, 2}, {1, 1}},
+    {{2, 9, 5, 6}, .size = {2, 2}, {3, 2}, {1, 0}},
+    {{5, 64, 23, 21}, .size = {3, 3}, {2, 2}, {1, 1}},
+    {{2, 19, 9, 10}, .size = {3, 5}},
+    {{1, 3, 2, 3}, .size = {5, 4}, {1, 1}, {2, 2}},
+    {{2, 21, 37}, .size = {4}},
+    {{3, 5, 30}, .size = {5}, {2}, {2}},
+};
+
+static gdnn_layer *pool_of(gdnn_context *context, int row) {
+    gdnn_pool_options options = {.struct_size = sizeof options};
+    memcpy(options.stride, cases[row].stride, sizeof options.stride);
+    memcpy(options.padding, cases[row].padding, sizeof options.padding);
+    if (!cases[row].shape[3]) return gdnn_max_pool1d(context, cases[row].size[0], &options);
+    return gdnn_max_pool2d(context, cases[row].size[0], cases[row].size[1], &options);
+}
+
+static gdnn_tensor *input_of(int row) {
+    return random_tensor(cases[row].shape[3] ? 4 : 3, cases[row].shape);
+}
+
+/* It brings the channels last, so that no reordering comes between the layers after it. */
+static gdnn_layer *identity_of(int row) {
+    return cases[row].shape[3] ? gdnn_max_pool2d(ctx, 1, 1, NULL) : gdnn_max_pool1d(ctx, 1, NULL);
+}
+
+/* The position of the first of the largest inputs under a window. */
+static int64_t winner(int row, const gdnn_tensor *x, const gdnn_tensor *y, int64_t at) {
+    const bool flat = !cases[row].shape[3];
+    const int64_t *size = cases[row].size, *stride = cases[row].stride[0] ? cases[row].stride : size;
+    const int64_t height = cases[row].shape[2], width = flat ? 1 : cases[row].shape[3];
+    const int64_t rows = gdnn_tensor_shape(y)[2], columns = flat ? 1 : gdnn_tensor_shape(y)[3];
+    if (!at) ck_assert_int_eq(rows, (height + 2 * cases[row].padding[0] - size[0]) / stride[0] + 1);
+    const int64_t top = at / columns % rows * stride[0] - cases[row].padding[0];
+    const int64_t left = at % columns * stride[1] - cases[row].padding[1];
+    int64_t best = -1;
+    for (int64_t i = top; i < top + size[0]; i++)
+        for (int64_t j = left; j < left + (flat ? 1 : size[1]); j++) {
+            const int64_t position = (at / columns / rows * height + i) * width + j;
+            if (i >= 0 && i < height && j >= 0 && j < width &&
+                (best < 0 || floats(x)[position] > floats(x)[best]))
+                best = position;
+        }
+    return best;
+}
+
+/* The second round puts a ReLU in front, which the pooling takes over in backward. */
+TEST_EACH(the_first_of_the_largest_wins_and_takes_the_gradient, 2 * COUNT(cases)) {
+    const int row = _i % COUNT(cases);
+    const bool rectified = _i >= COUNT(cases);
+    gdnn_layer *model =
+        rectified ? CHAIN(ctx, identity_of(row), gdnn_relu(ctx), pool_of(ctx, row)) : pool_of(ctx, row);
+    KEEP(model);
+    gdnn_net *net = KEEP(gdnn_net_create(ctx, model));
+    gdnn_tensor *x = input_of(row), *y = empty_tensor(), *dx = empty_tensor(), *expected = input_of(row);
+    for (int64_t i = 0; i < gdnn_tensor_count(x); i++)
+        floats(x)[i] = roundf(4 * floats(x)[i]) - 2; /* with many ties */
+    for (int32_t kernels = GDNN_KERNELS_PORTABLE; kernels <= GDNN_KERNELS_NEON; kernels++) {
+        if (gdnn_context_set(ctx, GDNN_KERNELS, kernels)) continue;
+        OK(gdnn_forward(net, x, y));
+        gdnn_tensor *dy = random_tensor(gdnn_tensor_rank(y), gdnn_tensor_shape(y));
+        OK(gdnn_backward(net, dy, dx));
+        memset(floats(expected), 0, (size_t)gdnn_tensor_count(x) * sizeof(float));
+        for (int64_t i = 0; i < gdnn_tensor_count(y); i++) {
+            const int64_t best = winner(row, x, y, i);
+            const bool cut = rectified && floats(x)[best] <= 0;
+            if (floats(y)[i] != (cut ? 0 : floats(x)[best])) ck_abort_msg("y[%lld] is wrong", (long long)i);
+            if (!cut) floats(expected)[best] += floats(dy)[i];
+        }
+        expect_equal(dx, expected);
+    }
+}
+
+static gdnn_layer *between_activations(gdnn_context *context, int row) {
+    const int64_t channels = cases[row].shape[1];
+    gdnn_layer *mix = cases[row].shape[3] ? gdnn_conv2d(context, channels, channels, 1, 1, NULL)
+                                          : gdnn_conv1d(context, channels, channels, 1, NULL);
+    return CHAIN(context, mix, gdnn_silu(context), pool_of(context, row), gdnn_tanh(context));
+}
+
+TEST_EACH(gradients_match_differences, 4) {
+    static const int rows[] = {1, 4, 7, 9}; /* small enough that a step seldom changes a winner */
+    gdnn_tensor *x = input_of(rows[_i]);
+    expect_right_gradients(KEEP(between_activations(ctx, rows[_i])), 1, &x);
+}
+
+TEST_EACH(training_gives_the_same_bits, COUNT(cases)) {
+    gdnn_tensor *x = input_of(_i);
+    expect_same_bits(between_activations, _i, 1, &x);
+}
+
+TEST_EACH(nan_wins_from_any_tap, 3) {
+    gdnn_tensor *x = tensor_of((float[]){1, -INFINITY, 2, -INFINITY, -INFINITY, -INFINITY}, SHAPE(1, 1, 6)),
+                *y = empty_tensor();
+    floats(x)[_i] = NAN;
+    OK(gdnn_predict(KEEP(gdnn_net_create(ctx, KEEP(gdnn_max_pool1d(ctx, 3, NULL)))), x, y));
+    ck_assert(isnan(floats(y)[0]) && floats(y)[1] == -INFINITY);
+}
+
+TEST(impossible_windows_are_refused_with_the_numbers) {
+    const gdnn_pool_options padded = {sizeof padded, .padding = {0, 2}},
+                            backwards = {sizeof backwards, .stride = {-1}};
+    REFUSED(gdnn_max_pool2d(ctx, 3, 3, &padded), GDNN_INVALID_ARGUMENT,
+            "padding 2 is more than half of a window of 3");
+    REFUSED(gdnn_max_pool1d(ctx, 0, NULL), GDNN_INVALID_ARGUMENT, "size must be from 1 to 2147483647, got 0");
+    REFUSED(gdnn_max_pool1d(ctx, 2, &backwards), GDNN_INVALID_ARGUMENT,
+            "stride must be from 1 to 2147483647, got -1");
+    REFUSED(gdnn_max_pool2d(ctx, 65536, 65536, NULL), GDNN_INVALID_ARGUMENT, "got 4294967296");
+    gdnn_net *net = KEEP(gdnn_net_create(ctx, KEEP(gdnn_max_pool2d(ctx, 2, 4, NULL))));
+    FAILS(gdnn_predict(net, random_tensor(SHAPE(1, 2, 5, 3)), empty_tensor()), GDNN_SHAPE_MISMATCH,
+          "a window spans 4 positions, but axis 3 of shape (1, 2, 5, 3) has 3");
+    FAILS(gdnn_predict(net, random_tensor(SHAPE(7)), empty_tensor()), GDNN_SHAPE_MISMATCH,
+          "takes (batch, channels, height, width), got shape (7)");
+}
