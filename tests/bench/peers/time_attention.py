@@ -38,7 +38,9 @@ def transformer(width: int, heads: int) -> nn.Module:
     for _ in range(2):
         layers += [
             Residual(nn.LayerNorm(width), Attention(width, heads)),
-            Residual(nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)),
+            Residual(
+                nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
+            ),
         ]
     return nn.Sequential(*layers, nn.LayerNorm(width), nn.Linear(width, TOKENS), nn.Flatten(0, 1))
 
