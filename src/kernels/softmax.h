@@ -1,15 +1,14 @@
-/* Softmax along rows of `width` floats, and the cross-entropy built on it. */
+/* Softmax and its logarithm, along rows of `width` floats. */
 #pragma once
 
 #include "kernels/table.h"
 
-struct gdnn_softmax_kernels {
+typedef struct gdnn_row_function {
     void (*forward)(int64_t rows, int64_t width, const float *x, float *y);
-    /* dx = y (dy - sum(dy y)) */
     void (*backward)(int64_t rows, int64_t width, const float *y, const float *dy, float *dx);
-    /* Returns the sum over rows of -log softmax(logits)[label]. Unless it is NULL, writes
-     * gradient = scale (softmax(logits) - one_hot(label)). */
-    double (*cross_entropy)(int64_t rows, int64_t width, const float *logits, const int32_t *labels,
-                            float scale, float *gradient);
+} gdnn_row_function;
+
+struct gdnn_softmax_kernels {
+    gdnn_row_function softmax, log_softmax;
 };
 GDNN_KERNEL_TABLE(gdnn_softmax_kernels)

@@ -1,11 +1,13 @@
-/* Softmax along the last axis. */
+/* Softmax and its logarithm, along the last axis. */
 #include "kernels/softmax.h"
 
 #include "core/parallel.h"
 #include "net/layer.h"
 
+extern const gdnn_layer_kind gdnn_softmax_kind;
+
 typedef struct job {
-    const struct gdnn_softmax_kernels *kernels;
+    const gdnn_row_function *function;
     const gdnn_op *op;
     int64_t width;
 } job;
@@ -13,20 +15,22 @@ typedef struct job {
 static void forward_rows(const void *argument, gdnn_range rows, int32_t part) {
     const job *j = argument;
     int64_t at = rows.first * j->width;
-    j->kernels->forward(rows.end - rows.first, j->width, j->op->inputs[0].data + at, j->op->output.data + at);
+    j->function->forward(gdnn_length(rows), j->width, j->op->inputs[0].data + at, j->op->output.data + at);
 }
 
 static void backward_rows(const void *argument, gdnn_range rows, int32_t part) {
     const job *j = argument;
     const gdnn_port *y = &j->op->output;
     int64_t at = rows.first * j->width;
-    j->kernels->backward(rows.end - rows.first, j->width, y->data + at, y->gradient + at,
-                         j->op->inputs[0].gradient + at);
+    j->function->backward(gdnn_length(rows), j->width, y->data + at, y->gradient + at,
+                          j->op->inputs[0].gradient + at);
 }
 
 static gdnn_status run(const gdnn_pass *pass, const gdnn_op *op,
                        void (*body)(const void *, gdnn_range, int32_t)) {
-    job j = {gdnn_softmax_kernels(pass->ctx->isa), op, gdnn_last_size(&op->output.shape)};
+    const struct gdnn_softmax_kernels *kernels = gdnn_softmax_kernels(pass->ctx->isa);
+    job j = {op->layer->kind == &gdnn_softmax_kind ? &kernels->softmax : &kernels->log_softmax, op,
+             gdnn_last_size(&op->output.shape)};
     if (!op->output.count) return GDNN_OK;
     int64_t rows = op->output.count / j.width;
     gdnn_for(pass->ctx, rows, 1, gdnn_pass_time(rows * (j.width + GDNN_LINE), 8), body, &j);
@@ -48,6 +52,17 @@ const gdnn_layer_kind gdnn_softmax_kind = {
     .backward = backward,
 };
 
+const gdnn_layer_kind gdnn_log_softmax_kind = {
+    .name = "log_softmax",
+    .traits = {.keeps_output = true},
+    .forward = forward,
+    .backward = backward,
+};
+
 gdnn_layer *gdnn_softmax(gdnn_context *ctx) {
     return gdnn_layer_create(ctx, &gdnn_softmax_kind, NULL);
+}
+
+gdnn_layer *gdnn_log_softmax(gdnn_context *ctx) {
+    return gdnn_layer_create(ctx, &gdnn_log_softmax_kind, NULL);
 }

@@ -3,6 +3,7 @@
 #include "core/convert.h"
 #include "core/float_mode.h"
 #include "core/parallel.h"
+#include "kernels/array.h"
 
 #include <float.h>
 #include <math.h>
@@ -20,6 +21,8 @@ gdnn_loss *gdnn_loss_create(gdnn_context *ctx, const gdnn_loss_kind *kind) {
 void gdnn_loss_free(gdnn_loss *loss) {
     if (!loss) return;
     gdnn_context *ctx = loss->ctx;
+    if (loss->host.release) loss->host.release(loss->host.user);
+    gdnn_deallocate(ctx, loss->class_weights);
     gdnn_deallocate(ctx, loss->converted.data);
     gdnn_deallocate(ctx, loss);
     gdnn_context_free(ctx);
@@ -42,7 +45,34 @@ gdnn_status gdnn_loss_get(const gdnn_loss *loss, int32_t key, double *value) {
     return GDNN_OK;
 }
 
+gdnn_status gdnn_check_example_weights(const gdnn_comparison *c) {
+    if (!c->weights) return GDNN_OK;
+    if (!c->shape->rank) return gdnn_mismatch(c->ctx, "y has no batch axis for the weights to follow");
+    return gdnn_check_shaped(c->ctx, c->weights, "the weights", &(gdnn_shape){1, {c->shape->size[0]}});
+}
+
+void gdnn_spread_example_weights(const gdnn_comparison *c, int64_t terms, int64_t first, int64_t count,
+                                 float *to) {
+    const int64_t each = terms / c->weights->count;
+    if (each == 1) {
+        gdnn_load_floats(c->weights, first, count, to);
+        return;
+    }
+    for (int64_t example = first / each, done = 0, run; done < count; example++, done += run) {
+        float spare;
+        run = gdnn_min((example + 1) * each - first, count) - done;
+        gdnn_array_kernels(c->ctx->isa)
+            ->fill(run, *gdnn_view_floats(c->weights, example, 1, &spare), to + done);
+    }
+}
+
+gdnn_status gdnn_bad_label(gdnn_context *ctx, const gdnn_tensor *labels, int64_t at, int64_t classes) {
+    return gdnn_invalid(ctx, "label %" PRId64 " at position %" PRId64 " is not among the %" PRId64 " classes",
+                        gdnn_index_at(labels, at), at, classes);
+}
+
 gdnn_status gdnn_loss_check(const gdnn_comparison *c) {
+    if (!c->loss->kind->check) return GDNN_OK;
     if (!c->target) return gdnn_null_handle(c->ctx, "the target");
     gdnn_status status = gdnn_shape_count(c->shape)
                              ? c->loss->kind->check(c)
@@ -52,7 +82,8 @@ gdnn_status gdnn_loss_check(const gdnn_comparison *c) {
 }
 
 gdnn_status gdnn_loss_run(const gdnn_comparison *c, double *value) {
-    double result = c->loss->kind->evaluate(c);
+    double result = 0;
+    GDNN_TRY(c->loss->kind->evaluate(c, &result));
     if (c->dy && !(fabs(result) <= FLT_MAX)) gdnn_fill(c->ctx, gdnn_shape_count(c->shape), NAN, c->dy);
     if (value) *value = result;
     return GDNN_OK;
@@ -60,14 +91,20 @@ gdnn_status gdnn_loss_run(const gdnn_comparison *c, double *value) {
 
 gdnn_status gdnn_loss_eval(gdnn_loss *loss, const gdnn_tensor *y, const gdnn_tensor *target, double *value,
                            gdnn_tensor *dy) {
+    return gdnn_loss_eval_weighted(loss, y, target, NULL, value, dy);
+}
+
+gdnn_status gdnn_loss_eval_weighted(gdnn_loss *loss, const gdnn_tensor *y, const gdnn_tensor *target,
+                                    const gdnn_tensor *weights, double *value, gdnn_tensor *dy) {
     if (!loss) return GDNN_INVALID_ARGUMENT;
     GDNN_OWN_FLOAT_MODE_WITH_CALLBACKS(loss->ctx);
     gdnn_context *ctx = loss->ctx;
     GDNN_TRY(gdnn_check_reals(ctx, y, "y"));
-    gdnn_comparison comparison = {ctx, loss, &y->shape, .target = target};
+    gdnn_comparison comparison = {ctx, loss, &y->shape, .target = target, .weights = weights};
     GDNN_TRY(gdnn_loss_check(&comparison));
     GDNN_TRY(gdnn_check_apart(ctx, dy, "dy", y, "y"));
     GDNN_TRY(gdnn_check_apart(ctx, dy, "dy", target, "the target"));
+    GDNN_TRY(gdnn_check_apart(ctx, dy, "dy", weights, "the weights"));
     const bool converts = y->dtype != GDNN_F32 || (dy && !dy->owned && dy->dtype != GDNN_F32);
     if (converts)
         GDNN_TRY(gdnn_buffer_reserve(ctx, ctx, &loss->converted, gdnn_bytes(y->count, 2 * sizeof(float)), 0,
