@@ -1,0 +1,143 @@
+#include "layers/band.h"
+
+#include "core/memory.h"
+#include "core/parallel.h"
+
+#include <string.h>
+
+#define CHUNK_ROWS 128     /* a panel of a chunk's sums is 32 KiB, and stays in L1 */
+#define BAND_ROWS 24       /* bands of half this many rows still keep the tiles busy */
+#define MOST_GROUPS 16     /* each has its own copy of the gradients */
+#define LARGE_WEIGHTS 1500000 /* floats beyond which a thread should read only its own columns */
+#define CACHED_WEIGHTS 200000 /* floats that stay in L2 */
+
+/* Rows an odd number of lines apart use all of L1's sets. */
+static int64_t odd_lines(int64_t floats) {
+    return gdnn_round_up(floats, GDNN_LINE) | GDNN_LINE;
+}
+
+static void cut(gdnn_bands *bands) {
+    const gdnn_sweep *s = bands->sweep;
+    const int64_t weights = bands->columns * s->hidden;
+    const bool large = weights > LARGE_WEIGHTS;
+    const int64_t tallest = large ? CHUNK_ROWS : BAND_ROWS;
+    bands->count = !large && s->batch >= (weights > CACHED_WEIGHTS ? 16 : 2) ? 2 : 1;
+    while (bands->count * tallest < s->batch)
+        bands->count *= 2;
+    bands->groups = large ? 1 : gdnn_min(bands->count, MOST_GROUPS);
+    bands->tallest = gdnn_min(tallest, s->batch);
+    bands->chunk_rows = gdnn_min(CHUNK_ROWS, bands->tallest * gdnn_min(s->time, CHUNK_ROWS));
+}
+
+static gdnn_bands lay_out(const gdnn_sweep *sweep) {
+    const int64_t columns = gdnn_gate_count(sweep->cell) * sweep->hidden;
+    const int64_t padded = gdnn_round_up(sweep->hidden, GDNN_LINE);
+    gdnn_bands bands = {
+        .sweep = sweep,
+        .columns = columns,
+        .x_stride = odd_lines(sweep->inputs),
+        .sum_stride = odd_lines(columns),
+        .h_stride = odd_lines(sweep->hidden),
+        .c_stride = sweep->cell == GDNN_LSTM_CELL ? padded : 0,
+        .gate_stride = columns > sweep->hidden ? GDNN_KEPT_GATES * padded : 0,
+    };
+    cut(&bands);
+    const int64_t widest = gdnn_max(gdnn_max(columns, sweep->inputs), bands.chunk_rows);
+    bands.gemm_bytes = gdnn_bytes_after(0, gdnn_gemm_scratch(widest, widest, widest));
+    return bands;
+}
+
+static int64_t tape_stride(const gdnn_bands *bands) {
+    return bands->h_stride + bands->c_stride + bands->gate_stride;
+}
+
+int64_t gdnn_turned_weight_floats(const gdnn_bands *bands) {
+    return bands->columns * gdnn_round_up(bands->sweep->hidden, GDNN_LINE);
+}
+
+int64_t gdnn_group_floats(const gdnn_bands *bands) {
+    return gdnn_round_up(bands->columns, GDNN_LINE) * (bands->sweep->inputs + bands->sweep->hidden + 2);
+}
+
+gdnn_sweep_bytes gdnn_sweep_measure(const gdnn_sweep *sweep) {
+    const gdnn_bands b = lay_out(sweep);
+    const int64_t scratch = b.chunk_rows * (b.x_stride + 2 * b.sum_stride) + 2 * b.tallest * b.h_stride;
+    return (gdnn_sweep_bytes){
+        .tape = gdnn_bytes(sweep->batch * (sweep->time + 1), (size_t)tape_stride(&b) * sizeof(float)),
+        .work = gdnn_bytes(gdnn_turned_weight_floats(&b) + (b.groups - 1) * gdnn_group_floats(&b), sizeof(float)),
+        .scratch = b.gemm_bytes + (size_t)scratch * sizeof(float),
+    };
+}
+
+gdnn_bands gdnn_bands_of(gdnn_context *ctx, const gdnn_sweep *sweep) {
+    gdnn_bands bands = lay_out(sweep);
+    bands.ctx = ctx;
+    /* Threads that share a product meet after each step, so there must be many more of them than groups. */
+    const int64_t step_time = gdnn_gemm_time(sweep->batch / bands.count, bands.columns, sweep->hidden);
+    const int64_t useful_threads = gdnn_min(ctx->threads, step_time / GDNN_WORTH_SHARING);
+    bands.shares_products = bands.groups == 1 || useful_threads > 2 * bands.groups;
+    return bands;
+}
+
+gdnn_band gdnn_band_at(const gdnn_bands *bands, int64_t index, int32_t part) {
+    const gdnn_sweep *sweep = bands->sweep;
+    const int64_t least = sweep->batch / bands->count, taller = sweep->batch % bands->count;
+    gdnn_band band = {bands, index * least + gdnn_min(index, taller), least + (index < taller)};
+    for (int64_t row = 0; row < band.rows; row++)
+        band.steps = gdnn_max(band.steps, gdnn_band_length(&band, row));
+    band.chunk_steps = CHUNK_ROWS / gdnn_max(band.rows, 1);
+
+    band.gemm = gdnn_scratch(bands->ctx, part);
+    band.x = (float *)((char *)band.gemm + bands->gemm_bytes);
+    band.sums[0] = band.x + bands->chunk_rows * bands->x_stride;
+    band.sums[1] = band.sums[0] + bands->chunk_rows * bands->sum_stride;
+    band.h = band.spare_h = band.sums[1] + bands->chunk_rows * bands->sum_stride;
+    band.c = band.spare_c = band.spare_h + bands->tallest * bands->h_stride;
+    if (sweep->tape) {
+        const int64_t rows = band.rows * (sweep->time + 1);
+        band.tape_rows = band.rows;
+        band.h = sweep->tape + band.first * (sweep->time + 1) * tape_stride(bands);
+        band.c = band.h + rows * bands->h_stride;
+        band.gates = band.c + rows * bands->c_stride;
+    }
+    return band;
+}
+
+void gdnn_for_bands(const gdnn_bands *bands, int64_t count, int64_t work,
+                    void (*body)(const void *job, gdnn_range range, int32_t part), const void *job) {
+    const gdnn_sweep *s = bands->sweep;
+    const int64_t cell_depth = 64; /* a cell costs about as much as this many multiplies a gate */
+    const int64_t time = gdnn_gemm_time(s->batch * s->time, bands->columns, s->inputs + s->hidden + cell_depth);
+    if (bands->shares_products)
+        body(job, (gdnn_range){0, count}, 0);
+    else
+        gdnn_for(bands->ctx, count, 1, work * time, body, job);
+}
+
+void gdnn_band_multiply(const gdnn_band *band, const gdnn_product *product) {
+    if (band->all->shares_products)
+        gdnn_gemm(band->all->ctx, product);
+    else
+        gdnn_gemm_alone(band->all->ctx->isa, band->gemm, product);
+}
+
+void gdnn_band_gather(const gdnn_band *band, gdnn_range steps) {
+    const gdnn_sweep *sweep = band->all->sweep;
+    const size_t bytes = (size_t)sweep->inputs * sizeof(float);
+    for (int64_t row = 0; row < band->rows; row++)
+        for (int64_t step = steps.first; step < steps.end; step++) {
+            float *to = band->x + ((step - steps.first) * band->rows + row) * band->all->x_stride;
+            const int64_t position = gdnn_band_position(band, step, row);
+            if (position < 0)
+                memset(to, 0, bytes);
+            else
+                memcpy(to, sweep->x + position * sweep->inputs, bytes);
+        }
+}
+
+void gdnn_band_clear_padding(const gdnn_band *band, float *array, int64_t stride, int64_t width) {
+    const int64_t time = band->all->sweep->time;
+    for (int64_t row = 0; row < band->rows; row++)
+        for (int64_t t = gdnn_band_length(band, row); t < time; t++)
+            memset(array + ((band->first + row) * time + t) * stride, 0, (size_t)width * sizeof(float));
+}

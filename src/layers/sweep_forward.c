@@ -1,0 +1,83 @@
+#include "layers/band.h"
+
+#include <string.h>
+
+/* sums = a W^T + bias, for the weight of the inputs or of the state. */
+static gdnn_product product_with(const gdnn_band *band, int which, int64_t rows, gdnn_matrix a) {
+    const gdnn_sweep *sweep = band->all->sweep;
+    const gdnn_parameter *weight = &sweep->parameters[which];
+    return (gdnn_product){
+        .m = rows,
+        .n = band->all->columns,
+        .k = weight->shape.size[1],
+        .a = a,
+        .b = gdnn_weight_matrix(weight, weight->values),
+        .c = gdnn_in_rows(band->sums[which], band->all->sum_stride),
+        .bias = sweep->parameter_count > GDNN_BIAS_IH ? weight[GDNN_BIAS_IH].values : NULL,
+    };
+}
+
+static void start_state(const gdnn_band *band, const float *start, float *state, int64_t stride) {
+    const int64_t hidden = band->all->sweep->hidden;
+    memset(state, 0, (size_t)(band->rows * stride) * sizeof(float));
+    for (int64_t row = 0; start && row < band->rows; row++)
+        memcpy(state + row * stride, start + (band->first + row) * hidden, (size_t)hidden * sizeof(float));
+}
+
+static void end_state(const gdnn_band *band, const float *state, int64_t stride, float *end) {
+    const int64_t hidden = band->all->sweep->hidden;
+    for (int64_t row = 0; end && row < band->rows; row++)
+        memcpy(end + (band->first + row) * hidden,
+               state + (gdnn_band_length(band, row) * band->tape_rows + row) * stride,
+               (size_t)hidden * sizeof(float));
+}
+
+static void run_cells(const gdnn_band *band, int64_t step, float *input_sums) {
+    const gdnn_bands *all = band->all;
+    const gdnn_sweep *sweep = all->sweep;
+    for (int64_t row = 0; row < band->rows; row++) {
+        const gdnn_cell_memory memory = gdnn_band_memory(band, step, row);
+        const gdnn_cell_sums sums = {input_sums + row * all->sum_stride, band->sums[1] + row * all->sum_stride};
+        const int64_t position = gdnn_band_position(band, step, row);
+        if (position >= 0)
+            gdnn_cell_kernels(all->ctx->isa)
+                ->of[sweep->cell]
+                .forward(sweep->hidden, sums, &memory, sweep->y + position * sweep->y_stride);
+        else if (band->tape_rows) /* products still read the row */
+            memset(memory.h, 0, (size_t)sweep->hidden * sizeof(float));
+    }
+}
+
+static void run_chunk(const gdnn_band *band, gdnn_range steps) {
+    const gdnn_bands *all = band->all;
+    gdnn_band_gather(band, steps);
+    gdnn_product product =
+        product_with(band, GDNN_WEIGHT_IH, gdnn_length(steps) * band->rows, gdnn_in_rows(band->x, all->x_stride));
+    gdnn_band_multiply(band, &product);
+    product = product_with(band, GDNN_WEIGHT_HH, band->rows, gdnn_in_rows(band->h, all->h_stride));
+    for (int64_t step = steps.first; step < steps.end; step++) {
+        product.a.data = band->h + step * band->tape_rows * all->h_stride;
+        gdnn_band_multiply(band, &product);
+        run_cells(band, step, band->sums[0] + (step - steps.first) * band->rows * all->sum_stride);
+    }
+}
+
+static void run_bands(const void *job, gdnn_range range, int32_t part) {
+    const gdnn_bands *all = job;
+    const gdnn_sweep *sweep = all->sweep;
+    for (int64_t i = range.first; i < range.end; i++) {
+        const gdnn_band band = gdnn_band_at(all, i, part);
+        start_state(&band, sweep->start[0], band.h, all->h_stride);
+        start_state(&band, sweep->start[1], band.c, all->c_stride);
+        for (int64_t step = 0; step < band.steps; step += band.chunk_steps)
+            run_chunk(&band, (gdnn_range){step, gdnn_min(step + band.chunk_steps, band.steps)});
+        end_state(&band, band.h, all->h_stride, sweep->end[0]);
+        end_state(&band, band.c, all->c_stride, sweep->end[1]);
+        gdnn_band_clear_padding(&band, sweep->y, sweep->y_stride, sweep->hidden);
+    }
+}
+
+void gdnn_sweep_forward(const gdnn_pass *pass, const gdnn_sweep *sweep) {
+    const gdnn_bands bands = gdnn_bands_of(pass->ctx, sweep);
+    gdnn_for_bands(&bands, bands.count, 1, run_bands, &bands);
+}

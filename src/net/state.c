@@ -1,0 +1,160 @@
+#include "net/net.h"
+
+#include "core/convert.h"
+#include "kernels/array.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Without a list, only counts. Returns the bytes of the names. */
+static size_t list_states(const gdnn_plan *plan, gdnn_states *states, char *text) {
+    size_t bytes = 0;
+    states->count = 0;
+    for (int32_t i = plan->input_count; i < plan->node_count; i++) {
+        gdnn_node *node = plan->nodes[i];
+        for (int s = 0; node->layer && s < 2 && node->layer->kind->state_names[s]; s++, states->count++) {
+            const char *dot = *node->path ? "." : "", *name = node->layer->kind->state_names[s];
+            if (states->list) {
+                stpcpy(stpcpy(stpcpy(text + bytes, node->path), dot), name);
+                states->list[states->count] = (gdnn_state){text + bytes, &node->op, .batch = -1};
+                if (!s) node->op.state = &states->list[states->count];
+            }
+            bytes += strlen(node->path) + strlen(dot) + strlen(name) + 1;
+        }
+    }
+    return bytes;
+}
+
+gdnn_status gdnn_states_create(gdnn_net *net) {
+    gdnn_states states = {0};
+    const size_t text_bytes = list_states(&net->plan, &states, NULL);
+    if (!states.count) return GDNN_OK;
+    states.list = gdnn_new(net->ctx, (size_t)states.count * sizeof(gdnn_state) + text_bytes, "a net");
+    if (!states.list) return GDNN_OUT_OF_MEMORY;
+    list_states(&net->plan, &states, (char *)(states.list + states.count));
+    net->states = states;
+    return GDNN_OK;
+}
+
+void gdnn_states_free(gdnn_net *net) {
+    for (int32_t i = 0; i < net->states.count; i++) {
+        gdnn_deallocate(net->ctx, net->states.list[i].values.data);
+        gdnn_deallocate(net->ctx, net->states.list[i].next.data);
+    }
+    gdnn_deallocate(net->ctx, net->states.list);
+}
+
+static int64_t batch_of_call(const gdnn_state *state) {
+    return state->op->output.shape.size[0];
+}
+
+static int64_t count_of(const gdnn_state *state, int64_t batch) {
+    const gdnn_shape shape = gdnn_state_shape(state->op->config, gdnn_max(batch, 0));
+    return gdnn_shape_count(&shape);
+}
+
+static gdnn_status make_room(gdnn_context *ctx, gdnn_state *state, int64_t batch) {
+    const size_t bytes = gdnn_bytes(count_of(state, gdnn_max(batch, 1)), sizeof(float));
+    const size_t used = gdnn_bytes(count_of(state, state->batch), sizeof(float));
+    GDNN_TRY(gdnn_buffer_reserve(ctx, ctx, &state->values, bytes, used, "a recurrent state"));
+    return gdnn_buffer_reserve(ctx, ctx, &state->next, bytes, 0, "a recurrent state");
+}
+
+gdnn_status gdnn_states_reserve(gdnn_net *net) {
+    for (int32_t i = 0; i < net->states.count; i++)
+        GDNN_TRY(make_room(net->ctx, &net->states.list[i], batch_of_call(&net->states.list[i])));
+    return GDNN_OK;
+}
+
+gdnn_status gdnn_states_check(gdnn_net *net) {
+    for (int32_t i = 0; i < net->states.count; i++) {
+        const gdnn_state *state = &net->states.list[i];
+        if (state->starts && state->batch != batch_of_call(state))
+            return gdnn_mismatch(net->ctx,
+                                 "the state \"%s\" holds a batch of %" PRId64 ", got %" PRId64
+                                 "; call gdnn_reset_state to start afresh",
+                                 state->name, state->batch, batch_of_call(state));
+    }
+    return GDNN_OK;
+}
+
+void gdnn_state_set(gdnn_net *net, gdnn_state *state, int64_t batch, bool written) {
+    state->batch = batch;
+    state->written = written;
+    state->starts = written || (net->states.carried && batch >= 0);
+}
+
+void gdnn_states_advance(gdnn_net *net) {
+    for (int32_t i = 0; i < net->states.count; i++) {
+        const gdnn_state *state = &net->states.list[i];
+        const int64_t count = count_of(state, batch_of_call(state));
+        if (!isfinite(gdnn_array_kernels(net->ctx->isa)->peak(count, state->next.data))) return;
+    }
+    for (int32_t i = 0; i < net->states.count; i++) {
+        gdnn_state *state = &net->states.list[i];
+        const gdnn_buffer old = state->values;
+        state->values = state->next;
+        state->next = old;
+        gdnn_state_set(net, state, batch_of_call(state), false);
+    }
+}
+
+gdnn_status gdnn_carry_state(gdnn_net *net, int32_t carry) {
+    if (!net) return GDNN_INVALID_ARGUMENT;
+    if (carry != 0 && carry != 1) return gdnn_invalid(net->ctx, "carry must be 0 or 1, got %" PRId32, carry);
+    net->states.carried = carry;
+    for (int32_t i = 0; i < net->states.count; i++) {
+        gdnn_state *state = &net->states.list[i];
+        gdnn_state_set(net, state, state->batch, state->written);
+    }
+    return GDNN_OK;
+}
+
+gdnn_status gdnn_reset_state(gdnn_net *net) {
+    if (!net) return GDNN_INVALID_ARGUMENT;
+    for (int32_t i = 0; i < net->states.count; i++)
+        gdnn_state_set(net, &net->states.list[i], -1, false);
+    return GDNN_OK;
+}
+
+gdnn_status gdnn_state_find(gdnn_net *net, const char *name, gdnn_state **state) {
+    if (!name) return gdnn_null_pointer(net->ctx, "name");
+    if (!net->states.count)
+        return gdnn_invalid(net->ctx, "there is no state \"%s\": the net has no recurrent layer", name);
+    for (*state = net->states.list; *state < net->states.list + net->states.count; ++*state)
+        if (!strcmp((*state)->name, name)) return GDNN_OK;
+    return gdnn_invalid(net->ctx, "there is no state \"%s\"; the first is \"%s\"", name, net->states.list->name);
+}
+
+gdnn_status gdnn_read_state(gdnn_net *net, const char *name, gdnn_tensor *values) {
+    if (!net) return GDNN_INVALID_ARGUMENT;
+    GDNN_OWN_FLOAT_MODE;
+    gdnn_state *state;
+    GDNN_TRY(gdnn_state_find(net, name, &state));
+    if (state->batch < 0)
+        return gdnn_fail(net->ctx, GDNN_INVALID_STATE,
+                         "the state \"%s\" has no values until a call or gdnn_write_state gives it some", name);
+    const gdnn_shape shape = gdnn_state_shape(state->op->config, state->batch);
+    GDNN_TRY(gdnn_output_prepare(net->ctx, values, "values", GDNN_F32, &shape));
+    gdnn_export(net->ctx, state->values.data, values);
+    return GDNN_OK;
+}
+
+gdnn_status gdnn_state_accept(gdnn_net *net, gdnn_state *state, const gdnn_shape *shape) {
+    const gdnn_shape expected = gdnn_state_shape(state->op->config, shape->rank == 3 ? shape->size[1] : 0);
+    if (gdnn_same_shape(shape, &expected)) return make_room(net->ctx, state, shape->size[1]);
+    return gdnn_mismatch(net->ctx, "the state \"%s\" is (%" PRId64 ", batch, %" PRId64 "), got %s", state->name,
+                         expected.size[0], expected.size[2], gdnn_shape_text(shape).text);
+}
+
+gdnn_status gdnn_write_state(gdnn_net *net, const char *name, const gdnn_tensor *values) {
+    if (!net) return GDNN_INVALID_ARGUMENT;
+    GDNN_OWN_FLOAT_MODE;
+    gdnn_state *state;
+    GDNN_TRY(gdnn_state_find(net, name, &state));
+    GDNN_TRY(gdnn_check_reals(net->ctx, values, "values"));
+    GDNN_TRY(gdnn_state_accept(net, state, &values->shape));
+    gdnn_state_set(net, state, values->shape.size[1], true);
+    gdnn_import(net->ctx, values, state->values.data);
+    return GDNN_OK;
+}

@@ -1,0 +1,50 @@
+/* What a net carries from call to call for its recurrent layers. A call reads one copy and writes another,
+ * which takes over only if the call succeeds. */
+#pragma once
+
+#include "net/layer.h"
+
+/* The configuration of each kind that has `state_names`. */
+typedef struct gdnn_recurrence {
+    int64_t inputs, hidden, layers, bidirectional, takes_lengths, no_bias, relu;
+    double dropout;
+} gdnn_recurrence;
+
+/* One named array. Those of an operation lie side by side. */
+typedef struct gdnn_state {
+    const char *name;
+    const gdnn_op *op;
+    gdnn_buffer values, next;
+    int64_t batch; /* of the values, or -1 if there are none */
+    bool written;  /* by the host, since the latest call */
+    bool starts;   /* the next call starts from the values, rather than from zeros */
+} gdnn_state;
+
+typedef struct gdnn_states {
+    gdnn_state *list;
+    int32_t count;
+    bool carried;
+} gdnn_states;
+
+static inline gdnn_shape gdnn_state_shape(const gdnn_recurrence *r, int64_t batch) {
+    return (gdnn_shape){3, {r->layers << r->bidirectional, batch, r->hidden}};
+}
+
+/* Gives each recurrent operation of a new net its states. */
+gdnn_status gdnn_states_create(gdnn_net *net);
+void gdnn_states_free(gdnn_net *net);
+
+/* Makes room for the plan's present shapes. */
+gdnn_status gdnn_states_reserve(gdnn_net *net);
+
+/* Refuses a batch other than that of a state which the call would start from. */
+gdnn_status gdnn_states_check(gdnn_net *net);
+
+/* Moves on to the states that the call ended in, unless any of them is not finite. */
+void gdnn_states_advance(gdnn_net *net);
+
+/* The steps of gdnn_write_state(), for a loader. The first two change nothing that the host can see. After
+ * the third, `values` is to be filled in. */
+gdnn_status gdnn_state_find(gdnn_net *net, const char *name, gdnn_state **state);
+gdnn_status gdnn_state_accept(gdnn_net *net, gdnn_state *state, const gdnn_shape *shape);
+void gdnn_state_set(gdnn_net *net, gdnn_state *state, int64_t batch, bool written);
