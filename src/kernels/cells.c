@@ -23,7 +23,8 @@ INLINE vec gate_sum(const units *u, int gate) {
 
 /* The gates of a vector lie side by side, so that they pass through memory as one stream. */
 INLINE float *kept(const units *u, int gate) {
-    return u->memory.gates + (u->j & -GDNN_LINE) * GDNN_KEPT_GATES + gate * GDNN_LINE + (u->j & (GDNN_LINE - 1));
+    return u->memory.gates + (u->j & -GDNN_LINE) * GDNN_KEPT_GATES + gate * GDNN_LINE +
+           (u->j & (GDNN_LINE - 1));
 }
 
 INLINE void keep(const units *u, vec first, vec second, vec third, vec fourth) {
@@ -123,21 +124,21 @@ INLINE void backward_units(vec (*cell)(const units *, vec, vec), const units *u,
 }
 
 /* Whole vectors, and then a ragged one. */
-#define FOR_EACH_VECTOR(statement)              \
+#define FOR_EACH_VECTOR(statement)               \
     units u = {hidden, 0, LANES, sums, *memory}; \
-    for (; u.j + LANES <= hidden; u.j += LANES) \
-        (statement);                            \
-    u.left = hidden - u.j;                      \
+    for (; u.j + LANES <= hidden; u.j += LANES)  \
+        (statement);                             \
+    u.left = hidden - u.j;                       \
     if (u.left > 0) (statement)
 
-#define DEFINE_CELL(name)                                                                                  \
+#define DEFINE_CELL(name)                                                                                    \
     static void name##_step(int64_t hidden, gdnn_cell_sums sums, const gdnn_cell_memory *memory, float *y) { \
-        FOR_EACH_VECTOR(forward_units(name##_forward, &u, y));                                             \
-    }                                                                                                      \
-    static void name##_step_back(int64_t hidden, gdnn_cell_sums sums, const gdnn_cell_memory *memory,      \
-                                 const gdnn_cell_gradients *gradients) {                                   \
-        const gdnn_cell_gradients d = *gradients;                                                          \
-        FOR_EACH_VECTOR(backward_units(name##_backward, &u, d));                                           \
+        FOR_EACH_VECTOR(forward_units(name##_forward, &u, y));                                               \
+    }                                                                                                        \
+    static void name##_step_back(int64_t hidden, gdnn_cell_sums sums, const gdnn_cell_memory *memory,        \
+                                 const gdnn_cell_gradients *gradients) {                                     \
+        const gdnn_cell_gradients d = *gradients;                                                            \
+        FOR_EACH_VECTOR(backward_units(name##_backward, &u, d));                                             \
     }
 
 DEFINE_CELL(tanh)

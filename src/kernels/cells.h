@@ -3,7 +3,13 @@
 
 #include "kernels/table.h"
 
-typedef enum gdnn_cell { GDNN_TANH_CELL, GDNN_RELU_CELL, GDNN_LSTM_CELL, GDNN_GRU_CELL, GDNN_CELLS } gdnn_cell;
+typedef enum gdnn_cell {
+    GDNN_TANH_CELL,
+    GDNN_RELU_CELL,
+    GDNN_LSTM_CELL,
+    GDNN_GRU_CELL,
+    GDNN_CELLS
+} gdnn_cell;
 
 /* The LSTM and the GRU each keep this many rows of gates for backward. */
 #define GDNN_KEPT_GATES 4

@@ -5,9 +5,9 @@
 
 #include <string.h>
 
-#define CHUNK_ROWS 128     /* a panel of a chunk's sums is 32 KiB, and stays in L1 */
-#define BAND_ROWS 24       /* bands of half this many rows still keep the tiles busy */
-#define MOST_GROUPS 16     /* each has its own copy of the gradients */
+#define CHUNK_ROWS 128        /* a panel of a chunk's sums is 32 KiB, and stays in L1 */
+#define BAND_ROWS 24          /* bands of half this many rows still keep the tiles busy */
+#define MOST_GROUPS 16        /* each has its own copy of the gradients */
 #define LARGE_WEIGHTS 1500000 /* floats beyond which a thread should read only its own columns */
 #define CACHED_WEIGHTS 200000 /* floats that stay in L2 */
 
@@ -64,7 +64,8 @@ gdnn_sweep_bytes gdnn_sweep_measure(const gdnn_sweep *sweep) {
     const int64_t scratch = b.chunk_rows * (b.x_stride + 2 * b.sum_stride) + 2 * b.tallest * b.h_stride;
     return (gdnn_sweep_bytes){
         .tape = gdnn_bytes(sweep->batch * (sweep->time + 1), (size_t)tape_stride(&b) * sizeof(float)),
-        .work = gdnn_bytes(gdnn_turned_weight_floats(&b) + (b.groups - 1) * gdnn_group_floats(&b), sizeof(float)),
+        .work =
+            gdnn_bytes(gdnn_turned_weight_floats(&b) + (b.groups - 1) * gdnn_group_floats(&b), sizeof(float)),
         .scratch = b.gemm_bytes + (size_t)scratch * sizeof(float),
     };
 }
@@ -82,7 +83,7 @@ gdnn_bands gdnn_bands_of(gdnn_context *ctx, const gdnn_sweep *sweep) {
 gdnn_band gdnn_band_at(const gdnn_bands *bands, int64_t index, int32_t part) {
     const gdnn_sweep *sweep = bands->sweep;
     const int64_t least = sweep->batch / bands->count, taller = sweep->batch % bands->count;
-    gdnn_band band = {bands, index * least + gdnn_min(index, taller), least + (index < taller)};
+    gdnn_band band = {bands, index * least + gdnn_min(index, taller), .rows = least + (index < taller)};
     for (int64_t row = 0; row < band.rows; row++)
         band.steps = gdnn_max(band.steps, gdnn_band_length(&band, row));
     band.chunk_steps = CHUNK_ROWS / gdnn_max(band.rows, 1);
@@ -107,7 +108,8 @@ void gdnn_for_bands(const gdnn_bands *bands, int64_t count, int64_t work,
                     void (*body)(const void *job, gdnn_range range, int32_t part), const void *job) {
     const gdnn_sweep *s = bands->sweep;
     const int64_t cell_depth = 64; /* a cell costs about as much as this many multiplies a gate */
-    const int64_t time = gdnn_gemm_time(s->batch * s->time, bands->columns, s->inputs + s->hidden + cell_depth);
+    const int64_t time =
+        gdnn_gemm_time(s->batch * s->time, bands->columns, s->inputs + s->hidden + cell_depth);
     if (bands->shares_products)
         body(job, (gdnn_range){0, count}, 0);
     else

@@ -1,12 +1,12 @@
 /* How a sweep is cut up, and where its pieces lie.
  *
  * The batch is cut into bands of sequences. A band goes through time in chunks of steps, whose rows are
- * gathered step by step, so that the products with the inputs and the weights' gradients are tall and yet stay
- * in cache. Step s of a reversed sequence is its time length - 1 - s.
+ * gathered step by step, so that the products with the inputs and the weights' gradients are tall and yet
+ * stay in cache. Step s of a reversed sequence is its time length - 1 - s.
  *
- * Usually each thread takes whole bands, and never waits for another. Where there are too few bands, the caller
- * takes them all and the threads share each product. Bands and chunks follow from shapes alone, and so do the
- * bits.
+ * Usually each thread takes whole bands, and never waits for another. Where there are too few bands, the
+ * caller takes them all and the threads share each product. Bands and chunks follow from shapes alone, and so
+ * do the bits.
  */
 #pragma once
 
@@ -36,9 +36,10 @@ typedef struct gdnn_band {
 
     /* The thread's scratch. */
     void *gemm;
-    float *x;               /* (chunk_rows, x_stride) */
-    float *sums[2];         /* (chunk_rows, sum_stride) */
-    float *spare_h, *spare_c; /* (tallest, h_stride): the state when predicting, and its gradients in backward */
+    float *x;       /* (chunk_rows, x_stride) */
+    float *sums[2]; /* (chunk_rows, sum_stride) */
+    float *spare_h,
+        *spare_c; /* (tallest, h_stride): the state when predicting, and its gradients in backward */
 } gdnn_band;
 
 gdnn_bands gdnn_bands_of(gdnn_context *ctx, const gdnn_sweep *sweep);

@@ -49,7 +49,8 @@ static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
 
 static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
     if (op->inputs[0].count)
-        gdnn_for(pass->ctx, op->output.shape.size[0], 1, gdnn_pass_time(op->inputs[0].count, 1), give_back, op);
+        gdnn_for(pass->ctx, op->output.shape.size[0], 1, gdnn_pass_time(op->inputs[0].count, 1), give_back,
+                 op);
     return GDNN_OK;
 }
 

@@ -115,7 +115,8 @@ static bool is_last(const stack *s, int64_t level) {
 static float *output_of(const stack *s, int64_t level) {
     if (level < 0) return s->op->inputs[0].data;
     if (is_last(s, level)) return s->op->output.data;
-    return s->op->saved ? at(s->op->saved, s->outputs_at + (size_t)level * s->output_bytes) : spare_of(s, level);
+    return s->op->saved ? at(s->op->saved, s->outputs_at + (size_t)level * s->output_bytes)
+                        : spare_of(s, level);
 }
 
 static float *gradient_of(const stack *s, int64_t level) {
@@ -206,7 +207,7 @@ static const gdnn_field fields[] = {
     {0},
 };
 
-#define RECURRENT_KIND                                                                          \
+#define RECURRENT_KIND                                                                            \
     .config_size = sizeof(gdnn_recurrence), .fields = fields, .declare = declare, .shape = shape, \
     .forward = forward, .backward = backward
 
@@ -225,14 +226,17 @@ static gdnn_layer *create(gdnn_context *ctx, const gdnn_layer_kind *kind, int64_
                                                 chosen.relu, .dropout = 0});
 }
 
-gdnn_layer *gdnn_rnn(gdnn_context *ctx, int64_t inputs, int64_t hidden, const gdnn_recurrent_options *options) {
+gdnn_layer *gdnn_rnn(gdnn_context *ctx, int64_t inputs, int64_t hidden,
+                     const gdnn_recurrent_options *options) {
     return create(ctx, &gdnn_rnn_kind, inputs, hidden, options);
 }
 
-gdnn_layer *gdnn_lstm(gdnn_context *ctx, int64_t inputs, int64_t hidden, const gdnn_recurrent_options *options) {
+gdnn_layer *gdnn_lstm(gdnn_context *ctx, int64_t inputs, int64_t hidden,
+                      const gdnn_recurrent_options *options) {
     return create(ctx, &gdnn_lstm_kind, inputs, hidden, options);
 }
 
-gdnn_layer *gdnn_gru(gdnn_context *ctx, int64_t inputs, int64_t hidden, const gdnn_recurrent_options *options) {
+gdnn_layer *gdnn_gru(gdnn_context *ctx, int64_t inputs, int64_t hidden,
+                     const gdnn_recurrent_options *options) {
     return create(ctx, &gdnn_gru_kind, inputs, hidden, options);
 }

@@ -17,7 +17,8 @@ typedef struct job {
 static float *gradient_of(const job *j, int64_t group, int which) {
     const gdnn_sweep *sweep = j->bands.sweep;
     if (!group) return sweep->parameters[which].gradient;
-    float *copy = sweep->work + gdnn_turned_weight_floats(&j->bands) + (group - 1) * gdnn_group_floats(&j->bands);
+    float *copy =
+        sweep->work + gdnn_turned_weight_floats(&j->bands) + (group - 1) * gdnn_group_floats(&j->bands);
     for (int i = 0; i < which; i++)
         copy += sweep->parameters[i].stored;
     return copy;
@@ -49,8 +50,9 @@ static void run_cells(const gdnn_band *band, int64_t step, int64_t at) {
 
 static void run_steps(const job *j, const gdnn_band *band, gdnn_range steps) {
     const gdnn_bands *all = band->all;
-    gdnn_product product = {band->rows, all->sweep->hidden, all->columns, gdnn_in_rows(NULL, all->sum_stride),
-                            j->turned, .c = gdnn_in_rows(band->spare_h, all->h_stride)};
+    gdnn_product product = {band->rows,   all->sweep->hidden,
+                            all->columns, gdnn_in_rows(NULL, all->sum_stride),
+                            j->turned,    .c = gdnn_in_rows(band->spare_h, all->h_stride)};
     for (int64_t step = steps.end - 1; step >= steps.first; step--) {
         const int64_t at = (step - steps.first) * band->rows * all->sum_stride;
         run_cells(band, step, at);
@@ -65,8 +67,8 @@ static void add_gradients(const job *j, const gdnn_band *band, int64_t group, in
     const gdnn_bands *all = band->all;
     const gdnn_parameter *weight = &all->sweep->parameters[which];
     if (j->wanted[which])
-        gdnn_band_multiply(band, &(gdnn_product){weight->shape.size[1], all->columns, rows, gdnn_transposed(a),
-                                                 gdnn_in_rows(sums, all->sum_stride),
+        gdnn_band_multiply(band, &(gdnn_product){weight->shape.size[1], all->columns, rows,
+                                                 gdnn_transposed(a), gdnn_in_rows(sums, all->sum_stride),
                                                  gdnn_weight_matrix(weight, gradient_of(j, group, which)),
                                                  .beta = 1});
     if (j->wanted[which + GDNN_BIAS_IH])
@@ -106,7 +108,8 @@ static void run_band(const job *j, const gdnn_band *band, int64_t group) {
         const float *h = gdnn_band_memory(band, steps.first, 0).h_before;
         run_steps(j, band, steps);
         if (j->wanted[GDNN_WEIGHT_IH]) gdnn_band_gather(band, steps);
-        add_gradients(j, band, group, GDNN_WEIGHT_IH, rows, gdnn_in_rows(band->x, all->x_stride), band->sums[0]);
+        add_gradients(j, band, group, GDNN_WEIGHT_IH, rows, gdnn_in_rows(band->x, all->x_stride),
+                      band->sums[0]);
         add_gradients(j, band, group, GDNN_WEIGHT_HH, rows, gdnn_in_rows(h, all->h_stride), state_sums(band));
         if (sweep->dx) give_input_gradient(band, steps);
     }
@@ -153,7 +156,8 @@ static void turn_weight(const void *argument, gdnn_range columns, int32_t part) 
             const int64_t width = gdnn_min(GDNN_PANEL, hidden - unit);
             const int64_t height = gdnn_min(GDNN_PANEL, columns.end - column);
             if (width < to.stride) memset(to.data, 0, (size_t)(height * to.stride) * sizeof(float));
-            gdnn_array_kernels(j->bands.ctx->isa)->transpose(width, height, from.data, from.stride, to.data, to.stride);
+            gdnn_array_kernels(j->bands.ctx->isa)
+                ->transpose(width, height, from.data, from.stride, to.data, to.stride);
         }
 }
 
@@ -170,6 +174,6 @@ void gdnn_sweep_backward(const gdnn_pass *pass, const gdnn_sweep *sweep) {
                  turn_weight, &j);
     gdnn_for_bands(bands, bands->groups, 2, run_groups, &j);
     if (bands->groups > 1)
-        gdnn_run_parts(pass->ctx, gdnn_pass_time(gdnn_group_floats(bands), 2 * bands->groups), GDNN_MAX_THREADS,
-                       add_groups, &j);
+        gdnn_run_parts(pass->ctx, gdnn_pass_time(gdnn_group_floats(bands), 2 * bands->groups),
+                       GDNN_MAX_THREADS, add_groups, &j);
 }

@@ -37,7 +37,8 @@ static void run_cells(const gdnn_band *band, int64_t step, float *input_sums) {
     const gdnn_sweep *sweep = all->sweep;
     for (int64_t row = 0; row < band->rows; row++) {
         const gdnn_cell_memory memory = gdnn_band_memory(band, step, row);
-        const gdnn_cell_sums sums = {input_sums + row * all->sum_stride, band->sums[1] + row * all->sum_stride};
+        const gdnn_cell_sums sums = {input_sums + row * all->sum_stride,
+                                     band->sums[1] + row * all->sum_stride};
         const int64_t position = gdnn_band_position(band, step, row);
         if (position >= 0)
             gdnn_cell_kernels(all->ctx->isa)
@@ -51,8 +52,8 @@ static void run_cells(const gdnn_band *band, int64_t step, float *input_sums) {
 static void run_chunk(const gdnn_band *band, gdnn_range steps) {
     const gdnn_bands *all = band->all;
     gdnn_band_gather(band, steps);
-    gdnn_product product =
-        product_with(band, GDNN_WEIGHT_IH, gdnn_length(steps) * band->rows, gdnn_in_rows(band->x, all->x_stride));
+    gdnn_product product = product_with(band, GDNN_WEIGHT_IH, gdnn_length(steps) * band->rows,
+                                        gdnn_in_rows(band->x, all->x_stride));
     gdnn_band_multiply(band, &product);
     product = product_with(band, GDNN_WEIGHT_HH, band->rows, gdnn_in_rows(band->h, all->h_stride));
     for (int64_t step = steps.first; step < steps.end; step++) {

@@ -42,6 +42,7 @@ static gdnn_status run(gdnn_net *net, const gdnn_call *call, int32_t output_coun
     GDNN_TRY(gdnn_net_accept(net, call));
     GDNN_TRY(reserve_results(net->ctx, &inputs, &outputs, net->plan.outputs.nodes, false));
     gdnn_status status = gdnn_net_run_forward(net, call);
+    if (!status) gdnn_states_advance(net);
     gdnn_net_end_call(net);
     return status;
 }

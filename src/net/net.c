@@ -12,7 +12,7 @@ gdnn_net *gdnn_net_create(gdnn_context *ctx, gdnn_layer *layer) {
     if (!net) return NULL;
     net->ctx = gdnn_context_retain(ctx);
     net->layer = gdnn_layer_retain(layer);
-    if (!gdnn_plan_build(ctx, &net->plan, layer))
+    if (!gdnn_plan_build(ctx, &net->plan, layer) && !gdnn_states_create(net))
         net->latest.input_shapes = gdnn_new(ctx, (size_t)net->plan.input_count * sizeof(gdnn_shape), "a net");
     if (!net->latest.input_shapes) {
         gdnn_net_free(net);
@@ -27,6 +27,7 @@ gdnn_net *gdnn_net_create(gdnn_context *ctx, gdnn_layer *layer) {
 void gdnn_net_free(gdnn_net *net) {
     if (!net) return;
     gdnn_context *ctx = net->ctx;
+    gdnn_states_free(net);
     gdnn_plan_free(&net->plan);
     gdnn_layer_free(net->layer);
     gdnn_deallocate(ctx, net->latest.input_shapes);
@@ -65,6 +66,7 @@ gdnn_status gdnn_net_take_shapes(gdnn_net *net, int32_t count, const gdnn_tensor
 
 static gdnn_status make_room(gdnn_net *net) {
     GDNN_TRY(gdnn_pool_reserve(net->ctx, net->plan.scratch_bytes));
+    GDNN_TRY(gdnn_states_reserve(net));
     size_t used = net->latest.missing ? 0 : net->latest.arena_bytes;
     return gdnn_buffer_reserve(net->ctx, net->ctx, &net->arena, net->plan.arena_bytes, used, "activations");
 }
@@ -109,6 +111,7 @@ gdnn_status gdnn_net_accept(gdnn_net *net, const gdnn_call *call) {
         gdnn_status status = check_node(net, node, call);
         if (status) return gdnn_blame(net->ctx, status, node->path, node->layer);
     }
+    GDNN_TRY(gdnn_states_check(net));
     if (call->training) GDNN_TRY(need_second_arrays(net, true));
     return make_room(net);
 }

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "net/plan.h"
+#include "net/state.h"
 
 struct gdnn_net {
     gdnn_context *ctx;
     gdnn_layer *layer;
     gdnn_plan plan;
     gdnn_buffer arena;
+    gdnn_states states;
 
     /* The dropout stream. Each forward in training takes the next key from it. */
     uint64_t random_key, random_position;

@@ -123,7 +123,8 @@ gdnn_status gdnn_state_find(gdnn_net *net, const char *name, gdnn_state **state)
         return gdnn_invalid(net->ctx, "there is no state \"%s\": the net has no recurrent layer", name);
     for (*state = net->states.list; *state < net->states.list + net->states.count; ++*state)
         if (!strcmp((*state)->name, name)) return GDNN_OK;
-    return gdnn_invalid(net->ctx, "there is no state \"%s\"; the first is \"%s\"", name, net->states.list->name);
+    return gdnn_invalid(net->ctx, "there is no state \"%s\"; the first is \"%s\"", name,
+                        net->states.list->name);
 }
 
 gdnn_status gdnn_read_state(gdnn_net *net, const char *name, gdnn_tensor *values) {
@@ -133,7 +134,8 @@ gdnn_status gdnn_read_state(gdnn_net *net, const char *name, gdnn_tensor *values
     GDNN_TRY(gdnn_state_find(net, name, &state));
     if (state->batch < 0)
         return gdnn_fail(net->ctx, GDNN_INVALID_STATE,
-                         "the state \"%s\" has no values until a call or gdnn_write_state gives it some", name);
+                         "the state \"%s\" has no values until a call or gdnn_write_state gives it some",
+                         name);
     const gdnn_shape shape = gdnn_state_shape(state->op->config, state->batch);
     GDNN_TRY(gdnn_output_prepare(net->ctx, values, "values", GDNN_F32, &shape));
     gdnn_export(net->ctx, state->values.data, values);
@@ -143,8 +145,8 @@ gdnn_status gdnn_read_state(gdnn_net *net, const char *name, gdnn_tensor *values
 gdnn_status gdnn_state_accept(gdnn_net *net, gdnn_state *state, const gdnn_shape *shape) {
     const gdnn_shape expected = gdnn_state_shape(state->op->config, shape->rank == 3 ? shape->size[1] : 0);
     if (gdnn_same_shape(shape, &expected)) return make_room(net->ctx, state, shape->size[1]);
-    return gdnn_mismatch(net->ctx, "the state \"%s\" is (%" PRId64 ", batch, %" PRId64 "), got %s", state->name,
-                         expected.size[0], expected.size[2], gdnn_shape_text(shape).text);
+    return gdnn_mismatch(net->ctx, "the state \"%s\" is (%" PRId64 ", batch, %" PRId64 "), got %s",
+                         state->name, expected.size[0], expected.size[2], gdnn_shape_text(shape).text);
 }
 
 gdnn_status gdnn_write_state(gdnn_net *net, const char *name, const gdnn_tensor *values) {

@@ -63,6 +63,7 @@ gdnn_status gdnn_train_step_many(gdnn_net *net, gdnn_loss *loss, gdnn_optimizer 
     GDNN_TRY(gdnn_net_need_gradients(net));
     GDNN_TRY(gdnn_optimizer_reserve(net->ctx, optimizer));
     gdnn_status status = run(net, &call, &comparison, optimizer, value);
+    if (!status) gdnn_states_advance(net);
     gdnn_net_end_call(net);
     return status;
 }
