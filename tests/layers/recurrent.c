@@ -15,7 +15,7 @@ static const struct size {
     gdnn_recurrent_options options;
 } sizes[] = {
     {gdnn_rnn, 1, 2, 1, 1, {0}},
-    {gdnn_rnn, 3, 5, 4, 17, {.layers = 2, .bidirectional = 1, .relu = 1}},
+    {gdnn_rnn, 3, 5, 4, 17, {.layers = 2, .bidirectional = 1}},
     {gdnn_rnn, 5, 7, 18, 70, {.takes_lengths = 1, .no_bias = 1}},
     {gdnn_lstm, 1, 140, 3, 16, {0}},
     {gdnn_lstm, 4, 6, 5, 7, {.layers = 4, .bidirectional = 1, .takes_lengths = 1}},
@@ -23,13 +23,14 @@ static const struct size {
     {gdnn_gru, 2, 3, 70, 9, {.layers = 2, .no_bias = 1}},
     {gdnn_gru, 53, 11, 2, 24, {.bidirectional = 1, .takes_lengths = 1}},
     {gdnn_gru, 1, 9, 1, 66, {0}},
+    {gdnn_rnn, 2, 4, 3, 18, {.relu = 1}},
     /* From here on, too large for finite differences. */
     {gdnn_lstm, 32, 20, 32, 128, {0}},
     {gdnn_gru, 800, 2, 3, 5, {.layers = 2}},
     {gdnn_lstm, 3, 4, 9, 260, {.takes_lengths = 1}},
     {gdnn_gru, 7, 2, 5, WIDEST, {0}},
 };
-#define SMALL_SIZES 9
+#define SMALL_SIZES 10
 
 static gdnn_layer *make(gdnn_context *context, int row) {
     gdnn_recurrent_options options = sizes[row].options;
