@@ -102,26 +102,29 @@ static gdnn_status slope_over(checker *c, const subject *s, int64_t i, double st
     return GDNN_OK;
 }
 
-/* Long steps cross kinks and short ones drown in rounding, so the gradient need only match at one of several,
- * and on one side. Where the sides disagree at every step, the element is on a kink and has no derivative. */
+/* Long steps cross kinks and short ones drown in rounding, so the gradient need only match at some, and on
+ * one side: but at two in a row, since one may match by chance. Where the sides disagree at every step, the
+ * element is on a kink and has no derivative. */
 static gdnn_status examine(checker *c, const subject *s, int64_t i, finding *best) {
-    static const double steps[] = {0x1p-7, 0x1p-5, 0x1p-9, 0x1p-3, 0x1p-11, 0x1p-13, 0x1p-16};
+    double earlier[] = {INFINITY, INFINITY, INFINITY}; /* the errors at the step before */
     const double claimed = gdnn_floats_of(s->gradient)[i],
                  reach = fmax(1, fabsf(gdnn_floats_of(s->values)[i]));
     /* An error is relative to no less than this: what float32 can resolve. */
     const double least = 0.02 * s->peak + 1e-3 * s->size / reach + 1e-30;
     bool on_kink = isfinite(claimed);
     *best = (finding){INFINITY, claimed, NAN, i};
-    for (size_t k = 0; k < sizeof steps / sizeof *steps && best->error > fmin(c->tolerance, 1e-3); k++) {
+    for (int k = 4; k <= 16 && best->error > fmin(c->tolerance, 1e-3); k++) {
         double right, left;
-        GDNN_TRY(slope_over(c, s, i, reach * steps[k], &right));
-        GDNN_TRY(slope_over(c, s, i, -reach * steps[k], &left));
+        GDNN_TRY(slope_over(c, s, i, ldexp(reach, -k), &right));
+        GDNN_TRY(slope_over(c, s, i, ldexp(-reach, -k), &left));
         const double slopes[] = {(left + right) / 2, left, right};
         for (int side = 0; side < 3; side++) {
-            const double error =
-                fabs(slopes[side] - claimed) / fmax(least, fmax(fabs(claimed), fabs(slopes[side])));
+            const double size = fmax(least, fmax(fabs(claimed), fabs(slopes[side])));
+            const double now = fmin(fabs(slopes[side] - claimed) / size, INFINITY),
+                         error = fmax(now, earlier[side]);
+            earlier[side] = now;
             if (error < best->error || isnan(best->measured))
-                *best = (finding){fmin(error, INFINITY), claimed, slopes[side], i};
+                *best = (finding){error, claimed, slopes[side], i};
         }
         if (fabs(right - left) <= 0.05 * fmax(least, fmax(fabs(left), fabs(right)))) on_kink = false;
     }
