@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define MOST_CHUNKS 16
+#define SHARE_FLOATS 65536 /* a quarter of L2 */
 
 int64_t gdnn_conv_time(const gdnn_convolution *conv) {
     const double rows = (double)gdnn_weight_rows(conv), cost = conv->groups == 1 ? 1 : 4;
@@ -38,6 +39,7 @@ void gdnn_transpose_tap(gdnn_isa isa, const gdnn_convolution *conv, const float 
 }
 
 static const gdnn_conv_path *path_for(const gdnn_convolution *conv, int64_t channels) {
+    if (conv->pool_width) return &gdnn_narrow_path;
     if (gdnn_winograd_path.suits(conv, channels)) return &gdnn_winograd_path;
     return gdnn_narrow_path.suits(conv, channels) ? &gdnn_narrow_path : &gdnn_direct_path;
 }
@@ -69,19 +71,30 @@ typedef struct weight_job {
     int32_t chunks;
 } weight_job;
 
-static void sum_shares(const void *argument, gdnn_range shares, int32_t part) {
+/* Points a share at its chunk's own sums. Clearing them gives the padding its zeros. */
+static void begin_partial(const weight_job *j, gdnn_gradient_share *share) {
+    const int64_t rows = gdnn_weight_rows(j->conv),
+                  columns = gdnn_round_up(gdnn_length(share->columns), GDNN_LINE);
+    share->gradient.weights = (float *)j->gradient->work + share->chunk * weight_floats(j->conv);
+    share->gradient.add = true;
+    memset(share->gradient.weights + rows * share->columns.first, 0,
+           (size_t)(rows * columns) * sizeof(float));
+}
+
+/* The range counts the panels of one chunk after another. Small panels go together, to read the pixels once.
+ */
+static void sum_shares(const void *argument, gdnn_range range, int32_t part) {
     const weight_job *j = argument;
-    for (int64_t i = shares.first; i < shares.end; i++) {
-        gdnn_gradient_share share = {*j->gradient, i % j->panels, (int32_t)(i / j->panels), j->chunks};
-        if (j->chunks > 1) { /* clearing gives the padding its zeros */
-            share.gradient.weights = (float *)j->gradient->work + share.chunk * weight_floats(j->conv);
-            share.gradient.add = true;
-            const gdnn_matrix partial = gdnn_weight_matrix(j->conv, share.gradient.weights);
-            const gdnn_place panel = gdnn_matrix_at(&partial, 0, share.panel * GDNN_PANEL);
-            memset(panel.data, 0, (size_t)(partial.rows_of_panels * panel.stride) * sizeof(float));
-        }
-        path_for(j->conv, j->conv->outputs)
-            ->sum_share(j->ctx->isa, gdnn_scratch(j->ctx, part), j->conv, &share);
+    const gdnn_conv_path *path = path_for(j->conv, j->conv->outputs);
+    const int64_t most = gdnn_max(1, SHARE_FLOATS / GDNN_PANEL / gdnn_weight_rows(j->conv));
+    for (int64_t i = range.first, count; i < range.end; i += count) {
+        const int64_t panel = i % j->panels;
+        count = gdnn_min(most, gdnn_min(range.end - i, j->panels - panel));
+        const gdnn_range columns = {panel * GDNN_PANEL,
+                                    gdnn_min(j->conv->outputs, (panel + count) * GDNN_PANEL)};
+        gdnn_gradient_share share = {*j->gradient, columns, (int32_t)(i / j->panels), j->chunks};
+        if (j->chunks > 1) begin_partial(j, &share);
+        path->sum_share(j->ctx->isa, gdnn_scratch(j->ctx, part), j->conv, &share);
     }
 }
 

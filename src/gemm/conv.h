@@ -9,6 +9,12 @@
 typedef struct gdnn_convolution {
     gdnn_sweeps sweeps;
     int64_t inputs, outputs, groups; /* of channels */
+
+    /* A max pooling whose windows lie side by side, or zeros. With one, each call takes or gives the outputs
+     * pooled. */
+    int64_t pool_height, pool_width;
+    float *
+        choices; /* a float for each pooled output, from the plain pass to the others; NULL if none follows */
 } gdnn_convolution;
 
 typedef struct gdnn_conv_pass {
@@ -25,6 +31,9 @@ typedef struct gdnn_conv_gradient {
     bool add;   /* to what is there */
     void *work; /* of gdnn_conv_work() bytes */
 } gdnn_conv_gradient;
+
+/* Whether the pooling that is set may stay so. */
+bool gdnn_conv_can_pool(const gdnn_convolution *conv);
 
 /* The scratch that each thread needs for these calls, and the work that they share. */
 size_t gdnn_conv_scratch(const gdnn_convolution *conv);

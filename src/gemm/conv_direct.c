@@ -84,8 +84,9 @@ static gdnn_range overlap(gdnn_range a, gdnn_range b) {
     return (gdnn_range){first, gdnn_max(first, gdnn_min(a.end, b.end))};
 }
 
-/* The columns from `first` on that belong to one group, and so read the same channels. */
+/* The columns from `first` on that lie in one panel and one group, and so read the same channels. */
 static gdnn_range strip_of(const worker *w, int64_t first, int64_t end) {
+    end = gdnn_min(end, gdnn_round_up(first + 1, GDNN_PANEL));
     return (gdnn_range){first, w->depthwise ? end : gdnn_min(end, gdnn_round_up(first + 1, w->width))};
 }
 
@@ -336,12 +337,11 @@ static void sum_share(gdnn_isa isa, void *scratch, const gdnn_convolution *conv,
     const worker w = worker_of(isa, scratch, conv, false);
     const gdnn_cuts bands = gdnn_cut(output_box(&conv->sweeps), band_pixels(conv->outputs), share->chunks);
     const gdnn_range own = gdnn_share(bands.count, 1, share->chunk, share->chunks);
-    const gdnn_range panel = gdnn_panel_columns(share->panel, conv->outputs);
     gdnn_conv_gradient gradient = share->gradient;
     for (int64_t i = own.first; i < own.end; i++, gradient.add = true) {
         const gdnn_box band = gdnn_piece(&bands, i);
-        for (gdnn_range strip = {0, panel.first}; strip.end < panel.end;) {
-            strip = strip_of(&w, strip.end, panel.end);
+        for (gdnn_range strip = {0, share->columns.first}; strip.end < share->columns.end;) {
+            strip = strip_of(&w, strip.end, share->columns.end);
             sum_strip(&w, &gradient, &band, strip);
         }
     }

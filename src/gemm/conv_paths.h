@@ -36,10 +36,10 @@ void gdnn_conv_finish(gdnn_isa isa, const gdnn_conv_pass *pass, int64_t at, cons
 void gdnn_transpose_tap(gdnn_isa isa, const gdnn_convolution *conv, const float *weights, int64_t tap,
                         gdnn_range outputs, gdnn_range inputs, gdnn_place to);
 
-/* One panel of a weight gradient, summed over one of `chunks` shares of the pixels. */
+/* Whole panels of a weight gradient, summed over one of `chunks` shares of the pixels. */
 typedef struct gdnn_gradient_share {
     gdnn_conv_gradient gradient;
-    int64_t panel;
+    gdnn_range columns;
     int32_t chunk, chunks;
 } gdnn_gradient_share;
 

@@ -232,8 +232,8 @@ static void convolve(gdnn_context *ctx, const gdnn_convolution *conv, const gdnn
     gdnn_run_parts(ctx, gdnn_conv_time(conv) / 3, j.panels * gdnn_divide_up(j.tiles, 6), run_part, &j);
 }
 
-static void sum_share(gdnn_isa isa, void *scratch, const gdnn_convolution *conv,
-                      const gdnn_gradient_share *share) {
+static void sum_panel(gdnn_isa isa, void *scratch, const gdnn_convolution *conv,
+                      const gdnn_gradient_share *share, gdnn_range panel) {
     const struct gdnn_winograd_kernels *kernels = gdnn_winograd_kernels(isa);
     tiling x, dy;
     tile_both(conv, false, &x, &dy);
@@ -241,7 +241,6 @@ static void sum_share(gdnn_isa isa, void *scratch, const gdnn_convolution *conv,
     dy.data = share->gradient.dy;
     const gdnn_range all =
         gdnn_share(conv->sweeps.batch * dy.down * dy.across, 1, share->chunk, share->chunks);
-    const gdnn_range panel = gdnn_panel_columns(share->panel, conv->outputs);
     const gdnn_matrix matrix = gdnn_weight_matrix(conv, share->gradient.weights);
     const blocks b = blocks_in(scratch, TILES, gdnn_min(CHANNELS, conv->inputs), conv->outputs);
     const int64_t height = even_size(gdnn_length(all), b.tiles);
@@ -264,6 +263,12 @@ static void sum_share(gdnn_isa isa, void *scratch, const gdnn_convolution *conv,
                                      &(gdnn_square_finish){.add = share->gradient.add});
         }
     }
+}
+
+static void sum_share(gdnn_isa isa, void *scratch, const gdnn_convolution *conv,
+                      const gdnn_gradient_share *share) {
+    for (int64_t j = share->columns.first; j < share->columns.end; j += GDNN_PANEL)
+        sum_panel(isa, scratch, conv, share, gdnn_panel_columns(j / GDNN_PANEL, conv->outputs));
 }
 
 const gdnn_conv_path gdnn_winograd_path = {suits, ROOM_FLOATS * sizeof(float), convolve, sum_share};

@@ -11,6 +11,8 @@ typedef struct gdnn_channel_pass {
     const float *x, *dy;
     const float *centre, *scale, *shift, *gain;
     float *result, *first, *second;
+    gdnn_activation activation; /* that the caller of a map then applies, from the result to `activated` */
+    float *activated;
 } gdnn_channel_pass;
 
 /* Each takes the arrays from `at` on, and the coefficients and sums from `channel` on. Sums are added to. */

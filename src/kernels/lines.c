@@ -1,6 +1,6 @@
 #include "kernels/lines.h"
 
-#include "kernels/functions.h"
+#include "simd/vec.h"
 
 #define TALL (REGISTERS / 8)
 #define WIDE 6
@@ -46,11 +46,6 @@ INLINE void run_tile(int rows, int columns, bool b_in_lines, const gdnn_line_pro
         b += depth_stride;
     } while (++offset != end);
 
-    if (p->relu) {
-        UNROLL
-        for (int s = 0; s < rows * columns; s++)
-            sums[s / columns][s % columns] = vec_relu(sums[s / columns][s % columns]);
-    }
     UNROLL
     for (int s = 0; s < rows * columns; s++)
         vec_store(c[s / columns] + s % columns * GDNN_LINE, sums[s / columns][s % columns]);
@@ -88,10 +83,16 @@ static void multiply(const gdnn_line_product *p) {
 }
 
 static void total(int64_t count, const float *lines, bool add, float *sums) {
-    for (int64_t i = 0; i < count; i++) {
-        vec parts[SUM_PARTS];
-        memcpy(parts, lines + i * GDNN_LINE, sizeof parts);
-        sums[i] = (add ? sums[i] : 0) + vec_total(parts)[0];
+    for (int64_t i = 0; i < count; i += LANES) {
+        vec halved[LANES];
+        UNROLL
+        for (int v = 0; v < LANES; v++) {
+            vec parts[SUM_PARTS];
+            memcpy(parts, lines + gdnn_min(i + v, count - 1) * GDNN_LINE, sizeof parts);
+            halved[v] = vec_narrow(parts);
+        }
+        const vec totals = vec_totals(halved, LANES);
+        vec_store_up_to(sums + i, count - i, add ? vec_load_up_to(sums + i, count - i) + totals : totals);
     }
 }
 

@@ -16,7 +16,6 @@ typedef struct gdnn_line_product {
     const int64_t *c_rows;
     bool add;          /* C starts from itself, */
     const float *bias; /* or else from a number for each column, or else from zero */
-    bool relu;         /* applies one to the result */
 } gdnn_line_product;
 
 struct gdnn_line_kernels {

@@ -48,6 +48,7 @@ const gdnn_layer_kind gdnn_add_kind = {
     .traits = {.least_inputs = 2,
                .most_inputs = GDNN_MAX_PORTS,
                .passes_gradient = true,
+               .takes_activation = true,
                .order = GDNN_EITHER_ORDER},
     .shape = gdnn_shape_of_equals,
     .forward = gdnn_add_inputs,

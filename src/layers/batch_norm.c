@@ -147,8 +147,14 @@ static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
         memcpy(j.s.variance, buffers[RUNNING_VAR].values, bytes);
     }
     j.kernels->prepare_forward(&j.s);
-    const gdnn_channel_pass map = {op->inputs[0].data, NULL,      j.s.centre,
-                                   j.s.scale,          j.s.shift, .result = op->output.data};
+    const gdnn_channel_pass map = {op->inputs[0].data,
+                                   NULL,
+                                   j.s.centre,
+                                   j.s.scale,
+                                   j.s.shift,
+                                   .result = op->output.data,
+                                   .activation = op->apply.activation,
+                                   .activated = op->apply.data};
     gdnn_channel_map(pass->ctx, j.view, &map, j.work);
     return GDNN_OK;
 }
@@ -179,7 +185,7 @@ const gdnn_layer_kind gdnn_batch_norm_kind = {
                                    GDNN_REAL_FIELD(batch_norm, epsilon, GDNN_NOT_NEGATIVE, GDNN_EPSILON),
                                    GDNN_REAL_FIELD(batch_norm, momentum, GDNN_UP_TO_ONE, GDNN_MOMENTUM),
                                    {0}},
-    .traits = {.keeps_inputs = true, .order = GDNN_EITHER_ORDER},
+    .traits = {.keeps_inputs = true, .takes_activation = true, .order = GDNN_EITHER_ORDER},
     .declare = declare,
     .shape = shape,
     .check = check,

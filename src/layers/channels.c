@@ -20,6 +20,7 @@
 
 typedef struct job {
     const struct gdnn_channel_kernels *kernels;
+    const struct gdnn_activation_kernels *activations;
     gdnn_channels view;
     gdnn_channel_pass pass;
     bool in_planes;
@@ -78,7 +79,11 @@ static void gather(const job *j, const float *of_columns, float *of_channels) {
 }
 
 static job job_of(gdnn_context *ctx, gdnn_channels view, const gdnn_channel_pass *pass, float *work) {
-    job j = {gdnn_channel_kernels(ctx->isa), view, *pass, view.inner >= LONG_PLANE || !view.inner,
+    job j = {gdnn_channel_kernels(ctx->isa),
+             gdnn_activation_kernels(ctx->isa),
+             view,
+             *pass,
+             view.inner >= LONG_PLANE || !view.inner,
              .count = view.outer * view.channels * view.inner};
     j.width = j.in_planes ? view.channels : row_width(view);
     j.padded = gdnn_round_up(j.width, GDNN_LINE);
@@ -140,17 +145,34 @@ void gdnn_channel_sums(gdnn_context *ctx, gdnn_channels view, const gdnn_channel
     gather(&j, j.sums + j.padded, pass->second);
 }
 
+static void activate(const job *j, int64_t first, int64_t end) {
+    if (!j->pass.activation.function) return;
+    j->activations->apply(j->pass.activation, &(gdnn_patch){1, gdnn_min(end, j->count) - first, 0},
+                          j->pass.result + first, j->pass.activated + first);
+}
+
+/* How many of the runs that are left to take at once, so that an activation finds them in L1. */
+static int64_t runs_at_once(const job *j, int64_t left, int64_t length) {
+    return j->pass.activation.function ? gdnn_min(left, gdnn_divide_up(GDNN_PIECE, gdnn_max(1, length)))
+                                       : left;
+}
+
 static void map_rows(const void *argument, gdnn_range rows, int32_t part) {
     const job *j = argument;
-    run_columns(j, j->kernels->map_columns, &j->pass, rows, (gdnn_range){0, j->width});
+    for (int64_t row = rows.first, end; row < rows.end; row = end) {
+        end = row + runs_at_once(j, rows.end - row, j->width);
+        run_columns(j, j->kernels->map_columns, &j->pass, (gdnn_range){row, end}, (gdnn_range){0, j->width});
+        activate(j, row * j->width, end * j->width);
+    }
 }
 
 static void map_planes(const void *argument, gdnn_range planes, int32_t part) {
     const job *j = argument;
     gdnn_patch patch = {0, j->view.inner, j->view.inner};
     for (int64_t plane = planes.first; plane < planes.end; plane += patch.rows) {
-        patch.rows = gdnn_min(planes.end - plane, j->width - plane % j->width);
+        patch.rows = runs_at_once(j, gdnn_min(planes.end - plane, j->width - plane % j->width), patch.stride);
         j->kernels->map_planes(&j->pass, &patch, plane * patch.stride, plane % j->width);
+        activate(j, plane * patch.stride, (plane + patch.rows) * patch.stride);
     }
 }
 

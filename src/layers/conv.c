@@ -24,8 +24,27 @@ static gdnn_convolution convolution_of(const gdnn_op *op) {
     const conv *c = op->config;
     const gdnn_shape *x = &op->inputs[0].shape, *y = &op->output.shape;
     if (is_transposed(op->layer))
-        return (gdnn_convolution){gdnn_sweeps_of(&c->window, y, x), c->outputs, c->inputs, c->groups};
-    return (gdnn_convolution){gdnn_sweeps_of(&c->window, x, y), c->inputs, c->outputs, c->groups};
+        return (gdnn_convolution){gdnn_sweeps_of(&c->window, y, x), c->outputs, c->inputs,
+                                  .groups = c->groups};
+    gdnn_convolution convolution = {gdnn_sweeps_of(&c->window, x, y), c->inputs, c->outputs,
+                                    .groups = c->groups};
+    if (op->pooling && op->pooling->is_taken_over) {
+        const gdnn_sweeps pool = gdnn_sweeps_of(op->pooling->config, y, y);
+        convolution.pool_height = pool.down.size;
+        convolution.pool_width = pool.across.size;
+        convolution.choices = op->pooling->saved;
+    }
+    return convolution;
+}
+
+/* A pooling that does not fit the output is left to refuse it. */
+static void consider_pooling(const gdnn_op *op) {
+    const gdnn_window *pool = op->pooling->config;
+    const gdnn_shape no_padding = {.rank = op->output.shape.rank - 2};
+    op->pooling->is_taken_over = !is_transposed(op->layer) && gdnn_same_shape(&pool->size, &pool->stride) &&
+                                 gdnn_same_shape(&pool->padding, &no_padding);
+    const gdnn_convolution convolution = convolution_of(op);
+    if (op->pooling->is_taken_over) op->pooling->is_taken_over = gdnn_conv_can_pool(&convolution);
 }
 
 static gdnn_status check_output_padding(const gdnn_layer *layer) {
@@ -103,6 +122,7 @@ static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
                              x->size[1], gdnn_shape_text(x).text);
     op->output.shape.size[1] = c->outputs;
     GDNN_TRY(gdnn_shape_check(ctx, &op->output.shape));
+    if (op->pooling) consider_pooling(op);
     const gdnn_convolution convolution = convolution_of(op);
     op->scratch_bytes = gdnn_conv_scratch(&convolution);
     op->work_bytes = gdnn_conv_work(&convolution);
@@ -131,8 +151,9 @@ static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
     const float *x = op->inputs[0].data, *dy = op->output.gradient;
     gdnn_parameter *weight = &op->parameters[WEIGHT], *bias = &op->parameters[BIAS];
     if (!c->no_bias && gdnn_wants_gradient(pass, bias))
-        gdnn_conv_bias_gradient(pass->ctx, op->output.count / c->outputs, c->outputs, dy,
-                                gdnn_claim_gradient(bias), bias->gradient, pass->work);
+        gdnn_conv_bias_gradient(pass->ctx,
+                                (convolution.pool_width ? op->pooling : op)->output.count / c->outputs,
+                                c->outputs, dy, gdnn_claim_gradient(bias), bias->gradient, pass->work);
     if (gdnn_wants_gradient(pass, weight)) {
         const gdnn_conv_gradient gradient = {transposed ? dy : x, transposed ? x : dy, weight->gradient,
                                              gdnn_claim_gradient(weight), pass->work};
@@ -154,9 +175,12 @@ static const gdnn_field fields[] = {GDNN_FIELD(conv, inputs, INTEGER),
                                     GDNN_FIELD(conv, no_bias, FLAG),
                                     {0}};
 
-#define KIND(text)                                                                          \
-    .name = (text), .config_size = sizeof(conv), .fields = fields,                          \
-    .traits = {.keeps_inputs = true, .takes_epilogues = true, .order = GDNN_CHANNELS_LAST}, \
+#define KIND(text)                                                 \
+    .name = (text), .config_size = sizeof(conv), .fields = fields, \
+    .traits = {.keeps_inputs = true,                               \
+               .takes_epilogues = true,                            \
+               .takes_pooling = true,                              \
+               .order = GDNN_CHANNELS_LAST},                       \
     .declare = declare, .shape = shape, .forward = forward, .backward = backward
 
 const gdnn_layer_kind gdnn_conv_kind = {KIND("conv")};

@@ -38,15 +38,21 @@ static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
     return GDNN_OK;
 }
 
+static gdnn_range floats_of(const job *j, gdnn_range rows) {
+    const int64_t width = j->pooling.sweeps.across.outputs * j->pooling.channels;
+    return (gdnn_range){rows.first * width, rows.end * width};
+}
+
 static void forward_rows(const void *argument, gdnn_range rows, int32_t part) {
     const job *j = argument;
-    const gdnn_epilogue *apply = &j->op->apply;
+    const float *x = j->op->inputs[0].data;
     float *y = j->op->output.data;
-    gdnn_max_pool_kernels(j->isa)->forward(&j->pooling, rows, j->op->inputs[0].data, y);
-    const int64_t width = j->pooling.sweeps.across.outputs * j->pooling.channels, at = rows.first * width;
-    if (apply->activation.function)
-        gdnn_activation_kernels(j->isa)->apply(
-            apply->activation, &(gdnn_patch){gdnn_length(rows), width, width}, y + at, apply->data + at);
+    const gdnn_range own = floats_of(j, rows);
+    if (j->op->is_taken_over)
+        memcpy(y + own.first, x + own.first, (size_t)gdnn_length(own) * sizeof(float));
+    else
+        gdnn_max_pool_kernels(j->isa)->forward(&j->pooling, rows, x, y);
+    gdnn_apply_activation(j->isa, j->op, own);
 }
 
 static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
@@ -56,21 +62,31 @@ static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
     return GDNN_OK;
 }
 
+/* With no gate, this copies. */
+static void pass_gate(const job *j, gdnn_range range, const float *gradient) {
+    const gdnn_epilogue *gate = &j->op->gate;
+    gdnn_activation_kernels(j->isa)->derive(gate->activation, &(gdnn_patch){1, gdnn_length(range), 0},
+                                            (gate->data ? gate->data : gradient) + range.first,
+                                            gradient + range.first, j->op->inputs[0].gradient + range.first);
+}
+
 static void backward_images(const void *argument, gdnn_range images, int32_t part) {
     const job *j = argument;
     const gdnn_sweeps *sweeps = &j->pooling.sweeps;
-    const gdnn_epilogue *gate = &j->op->gate;
-    const bool add = !gdnn_windows_tile(&sweeps->down) || !gdnn_windows_tile(&sweeps->across);
+    const float *dy = j->op->output.gradient;
+    float *dx = j->op->inputs[0].gradient;
     const int64_t count = j->op->inputs[0].count / sweeps->batch, height = sweeps->down.outputs;
-    for (int64_t image = images.first; image < images.end; image++) {
-        float *all = j->op->inputs[0].gradient, *dx = all + image * count;
-        if (add) memset(dx, 0, (size_t)count * sizeof(float));
-        gdnn_max_pool_kernels(j->isa)->backward(&j->pooling,
-                                                (gdnn_range){image * height, (image + 1) * height},
-                                                j->op->output.gradient, add, all);
-        if (gate->activation.function && !j->pooling.rectified)
-            gdnn_activation_kernels(j->isa)->derive(gate->activation, &(gdnn_patch){1, count, count},
-                                                    gate->data + image * count, dx, dx);
+    if (j->op->is_taken_over) {
+        pass_gate(j, floats_of(j, (gdnn_range){images.first * height, images.end * height}), dy);
+        return;
+    }
+    const bool add = !gdnn_windows_tile(&sweeps->down) || !gdnn_windows_tile(&sweeps->across);
+    for (int64_t i = images.first; i < images.end; i++) {
+        if (add) memset(dx + i * count, 0, (size_t)count * sizeof(float));
+        gdnn_max_pool_kernels(j->isa)->backward(&j->pooling, (gdnn_range){i * height, (i + 1) * height}, dy,
+                                                add, dx);
+        if (j->op->gate.activation.function && !j->pooling.rectified)
+            pass_gate(j, (gdnn_range){i * count, (i + 1) * count}, dx);
     }
 }
 
@@ -84,7 +100,7 @@ const gdnn_layer_kind gdnn_max_pool_kind = {
     .name = "max_pool",
     .config_size = sizeof(gdnn_window),
     .fields = (const gdnn_field[]){GDNN_WINDOW_FIELDS, {0}},
-    .traits = {.takes_epilogues = true, .order = GDNN_CHANNELS_LAST},
+    .traits = {.takes_epilogues = true, .is_max_pooling = true, .order = GDNN_CHANNELS_LAST},
     .declare = declare,
     .shape = shape,
     .forward = forward,

@@ -41,13 +41,15 @@ typedef enum gdnn_order {
 
 /* All that the planner knows of a layer. */
 typedef struct gdnn_traits {
-    int32_t least_inputs, most_inputs; /* left 0: one for a leaf, its first child's for a container */
-    uint64_t index_inputs;             /* a bit for each input that takes indices */
-    bool keeps_inputs, keeps_output;   /* backward reads their data */
-    bool is_view;                      /* the output is input 0's data, in another shape */
-    bool passes_gradient;              /* each input's gradient is the output's */
-    bool takes_epilogues;              /* it runs gdnn_op.apply and gdnn_op.gate */
-    gdnn_activation activation;        /* it is this and nothing more, so it can be an epilogue */
+    int32_t least_inputs, most_inputs;  /* left 0: one for a leaf, its first child's for a container */
+    uint64_t index_inputs;              /* a bit for each input that takes indices */
+    bool keeps_inputs, keeps_output;    /* backward reads their data */
+    bool is_view;                       /* the output is input 0's data, in another shape */
+    bool passes_gradient;               /* each input's gradient is the output's */
+    bool takes_epilogues;               /* it runs gdnn_op.apply and gdnn_op.gate */
+    gdnn_activation activation;         /* it is this and nothing more, so it can be an epilogue */
+    bool takes_activation;              /* it runs gdnn_op.apply only */
+    bool is_max_pooling, takes_pooling; /* see gdnn_op.pooling */
     gdnn_order order;
 } gdnn_traits;
 

@@ -34,6 +34,12 @@ typedef struct gdnn_op {
 
     /* For a layer that takes epilogues: a neighbour's activation, on the output and on input 0's gradient. */
     gdnn_epilogue apply, gate;
+
+    /* For a layer that takes pooling: a max pooling that alone reads its output, after `apply`. If the shape
+     * rule sets that one's `is_taken_over`, the output and its gradient are kept pooled, at the start of
+     * their arrays, and the pooling only passes them on. */
+    struct gdnn_op *pooling;
+    bool is_taken_over;
 } gdnn_op;
 
 /* One run through the net. */
@@ -57,6 +63,12 @@ static inline bool gdnn_claim_gradient(gdnn_parameter *parameter) {
     parameter->surely_finite = false;
     return add;
 }
+
+/* Floats to write at a time, so that an activation finds them in L1. */
+#define GDNN_PIECE 2048
+
+/* Runs gdnn_op.apply over a range of the output. */
+void gdnn_apply_activation(gdnn_isa isa, const gdnn_op *op, gdnn_range range);
 
 /* Hooks that several kinds share: a shape rule for inputs that must be alike, and a forward that sums them.
  */

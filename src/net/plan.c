@@ -146,7 +146,8 @@ static void fuse_activations(gdnn_plan *plan) {
     for (int32_t i = plan->input_count; i < plan->node_count; i++) {
         gdnn_node *node = plan->nodes[i], *source = node->edges[0].source;
         if (source->reader_count > 1) continue;
-        if (node->traits.activation.function && source->traits.takes_epilogues &&
+        if (node->traits.activation.function &&
+            (source->traits.takes_epilogues || source->traits.takes_activation) &&
             source == plan->nodes[i - 1]) {
             source->applied = node;
             source->op.apply.activation = node->traits.activation;
@@ -157,6 +158,17 @@ static void fuse_activations(gdnn_plan *plan) {
             node->op.gate.activation = source->traits.activation;
             source->traits.passes_gradient = true;
         }
+    }
+}
+
+/* An activation that is derived from its output never falls, so it may as well come after the pooling. */
+static void offer_poolings(gdnn_plan *plan) {
+    for (int32_t i = plan->input_count; i < plan->node_count; i++) {
+        gdnn_node *node = plan->nodes[i], *source = node->edges[0].source;
+        if (!node->traits.is_max_pooling || source->reader_count > 1) continue;
+        if (source->is_applied && gdnn_derives_from_output(source->traits.activation.function))
+            source = source->edges[0].source;
+        if (source->traits.takes_pooling) source->op.pooling = &node->op;
     }
 }
 
@@ -185,6 +197,7 @@ gdnn_status gdnn_plan_build(gdnn_context *ctx, gdnn_plan *plan, gdnn_layer *root
     GDNN_TRY(plan_outputs(plan));
     GDNN_TRY(find_shared_weights(plan));
     fuse_activations(plan);
+    offer_poolings(plan);
     return gdnn_plan_assign_slots(plan);
 }
 

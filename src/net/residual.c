@@ -13,7 +13,10 @@ static gdnn_status expand(gdnn_plan *plan, gdnn_layer *layer, gdnn_flow *flow) {
 
 const gdnn_layer_kind gdnn_residual_kind = {
     .name = "residual",
-    .traits = {.least_inputs = 1, .passes_gradient = true, .order = GDNN_EITHER_ORDER},
+    .traits = {.least_inputs = 1,
+               .passes_gradient = true,
+               .takes_activation = true,
+               .order = GDNN_EITHER_ORDER},
     .shape = gdnn_shape_of_equals,
     .forward = gdnn_add_inputs,
     .expand = expand,

@@ -1,5 +1,7 @@
 #include "support/properties.h"
 
+#include "net/net.h"
+
 #include <math.h>
 
 /* A width of 0 makes it 1-D. */
@@ -122,4 +124,60 @@ TEST(impossible_windows_are_refused_with_the_numbers) {
           "a window spans 4 positions, but axis 3 of shape (1, 2, 5, 3) has 3");
     FAILS(gdnn_predict(net, random_tensor(SHAPE(7)), empty_tensor()), GDNN_SHAPE_MISMATCH,
           "takes (batch, channels, height, width), got shape (7)");
+}
+
+/* Batches of small images, on which a convolution with few channels pools for itself. */
+static const struct {
+    int64_t batch, inputs, height, width, outputs, size, padding, pool[2];
+    gdnn_layer *(*before)(gdnn_context *), *(*after)(gdnn_context *);
+} taken_over[] = {
+    {32, 1, 28, 28, 6, 5, 0, {2, 2}, .before = gdnn_relu},
+    {29, 6, 13, 12, 16, 5, 1, {2, 2}, .after = gdnn_relu},
+    {13, 3, 10, 41, 37, 3, 1, {3, 2}, .before = gdnn_tanh, gdnn_silu},
+    {16, 20, 1, 30, 5, 1, 0, {1, 4}, .before = NULL},
+};
+
+static gdnn_layer *conv_and_pool(gdnn_context *context, int row, bool apart) {
+    const int64_t size = taken_over[row].size, padding = taken_over[row].padding,
+                  inputs = taken_over[row].inputs;
+    const gdnn_conv_options options = {sizeof options, .padding = {padding, padding}};
+    gdnn_layer *model = CHAIN(context, gdnn_conv2d(context, inputs, inputs, 1, 1, NULL), gdnn_tanh(context));
+    gdnn_append(model, gdnn_conv2d(context, inputs, taken_over[row].outputs, size, size, &options));
+    if (taken_over[row].before) gdnn_append(model, taken_over[row].before(context));
+    if (apart) gdnn_append(model, gdnn_dropout(context, 0));
+    gdnn_append(model, gdnn_max_pool2d(context, taken_over[row].pool[0], taken_over[row].pool[1], NULL));
+    if (taken_over[row].after) gdnn_append(model, taken_over[row].after(context));
+    return model;
+}
+
+static gdnn_layer *together(gdnn_context *context, int row) {
+    return conv_and_pool(context, row, false);
+}
+
+static int count_taken_over(const gdnn_net *net) {
+    int count = 0;
+    for (int32_t i = 0; i < net->plan.node_count; i++)
+        count += net->plan.nodes[i]->op.is_taken_over;
+    return count;
+}
+
+TEST_EACH(a_convolution_that_takes_the_pooling_over_gives_the_same_results, COUNT(taken_over)) {
+    gdnn_tensor *x = random_tensor(
+        SHAPE(taken_over[_i].batch, taken_over[_i].inputs, taken_over[_i].height, taken_over[_i].width));
+    gdnn_tensor *y[2], *dx[2], *gradients[2], *predicted = empty_tensor();
+    for (int apart = 0; apart < 2; apart++) {
+        OK(gdnn_context_set(ctx, GDNN_SEED, 1));
+        gdnn_layer *model = KEEP(conv_and_pool(ctx, _i, apart));
+        gdnn_net *net = KEEP(gdnn_net_create(ctx, model));
+        OK(gdnn_predict(net, x, predicted));
+        OK(gdnn_forward(net, x, y[apart] = empty_tensor()));
+        OK(gdnn_backward(net, y[apart], dx[apart] = empty_tensor()));
+        gradients[apart] = flat_gradients(model);
+        expect_equal(predicted, y[apart]);
+        ck_assert_int_eq(count_taken_over(net), !apart);
+    }
+    expect_equal(y[0], y[1]);
+    expect_close(dx[0], dx[1], 1e-5);
+    expect_close(gradients[0], gradients[1], 1e-4);
+    expect_same_bits(together, _i, 1, &x);
 }
