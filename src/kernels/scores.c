@@ -4,6 +4,11 @@
 
 #include <math.h>
 
+/* How many of the block's keys have a score in the column of `query`. */
+INLINE int64_t keys_scored(const gdnn_scores *scores, int64_t query) {
+    return scores->diagonal ? gdnn_min(scores->keys, (query | (GDNN_LINE - 1)) + 1) : scores->keys;
+}
+
 /* Lowers what may not be seen to minus infinity. */
 static void hide(const gdnn_scores *scores) {
     const gdnn_scores s = *scores;
@@ -43,7 +48,7 @@ INLINE vec inverse_or_zero(vec sum) {
 static void absorb(const gdnn_scores *scores, gdnn_softmax_state state, int64_t rows, float *mixed) {
     hide(scores);
     for (int64_t j = 0; j < scores->queries; j += LANES) {
-        const int64_t keys = gdnn_keys_scored(scores, j);
+        const int64_t keys = keys_scored(scores, j);
         float *column = scores->data + j;
         const vec before = vec_load(state.largest + j), largest = column_max(keys, column, before);
         vec sum = vec_zero();
@@ -69,7 +74,7 @@ static void weigh(const gdnn_scores *scores, gdnn_softmax_state state) {
     for (int64_t j = 0; j < scores->queries; j += LANES) {
         const vec largest = vec_load(state.largest + j), inverse = inverse_or_zero(vec_load(state.sum + j));
         float *column = scores->data + j;
-        for (int64_t left = gdnn_keys_scored(scores, j); left > 0; left--, column += GDNN_PANEL)
+        for (int64_t left = keys_scored(scores, j); left > 0; left--, column += GDNN_PANEL)
             vec_store(column, vec_exp(vec_load(column) - largest) * inverse);
     }
 }
@@ -78,7 +83,7 @@ static void derive(const gdnn_scores *weights, const float *mean, float scale, f
     const float *data = weights->data;
     for (int64_t j = 0; j < weights->queries; j += LANES) {
         const vec centre = vec_load(mean + j);
-        const int64_t end = gdnn_keys_scored(weights, j) * GDNN_PANEL;
+        const int64_t end = keys_scored(weights, j) * GDNN_PANEL;
         for (int64_t at = j; at < end; at += GDNN_PANEL)
             vec_store(gradient + at, vec_load(data + at) * scale * (vec_load(gradient + at) - centre));
     }

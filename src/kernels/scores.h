@@ -13,11 +13,6 @@ typedef struct gdnn_scores {
     const int32_t *padding; /* for each key, or NULL */
 } gdnn_scores;
 
-/* How many of the block's keys have a score in the column of `query`. */
-static inline int64_t gdnn_keys_scored(const gdnn_scores *scores, int64_t query) {
-    return scores->diagonal ? gdnn_min(scores->keys, (query | (GDNN_LINE - 1)) + 1) : scores->keys;
-}
-
 /* For each query, its largest score so far, and the sum of e^(score - largest). */
 typedef struct gdnn_softmax_state {
     float *largest, *sum;

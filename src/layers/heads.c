@@ -173,19 +173,19 @@ static void score(const band *b, gdnn_place rows, const float *transposed, const
 
 /* result (size, queries) = rows^T (size, keys) s (keys, queries), plus what it was if `add` is set */
 static void mix_into_queries(const band *b, gdnn_place rows, const gdnn_scores *s, bool add) {
-    for (int64_t j = 0; j < s->queries; j += strip_of(s))
+    for (int64_t i = 0; i < s->keys; i += strip_of(s))
         gdnn_tile_kernels(b->isa)->multiply(&(gdnn_block){
             .rows = b->all->size,
-            .columns = gdnn_min(strip_of(s), s->queries - j),
-            .depth = gdnn_keys_scored(s, j),
-            .a = rows.data,
+            .columns = s->queries - i,
+            .depth = gdnn_min(strip_of(s), s->keys - i),
+            .a = rows.data + i * rows.stride,
             .a_row_stride = 1,
             .a_depth_stride = rows.stride,
-            .b = s->data + j,
+            .b = s->data + i * BLOCK + i,
             .b_stride = BLOCK,
-            .start = add ? b->result + j : NULL,
+            .start = add || i ? b->result + i : NULL,
             .start_stride = BLOCK,
-            .c = b->result + j,
+            .c = b->result + i,
             .c_stride = BLOCK,
         });
 }

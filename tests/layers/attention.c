@@ -269,6 +269,34 @@ TEST(dropout_drops_each_weight_by_its_own_chance) {
     expect_near(floats(predict(layer, &in))[0], 1, 1e-6, "a prediction", 0);
 }
 
+static gdnn_tensor *gradient(gdnn_layer *layer, const char *name) {
+    gdnn_tensor *values = empty_tensor();
+    OK(gdnn_read_gradient(layer, name, values));
+    return values;
+}
+
+TEST(a_frozen_projection_leaves_the_other_its_gradient) {
+    const struct size s = {2, 5, 0, 8, 2, .causal = true};
+    const inputs in = inputs_of(&s);
+    static const char *const names[] = {"in_proj_weight", "in_proj_bias", "out_proj.weight", "out_proj.bias"};
+    gdnn_layer *layer = sharp_attention(&s, 4);
+    gdnn_tensor *y = empty_tensor();
+    for (int i = 0; i < COUNT(names); i++) {
+        OK(gdnn_freeze(layer, "*", 0));
+        differentiate(layer, &in, 1);
+        const gdnn_tensor *expected = gradient(layer, names[i]);
+        OK(gdnn_discard_gradients(layer));
+        OK(gdnn_freeze(layer, "*", 1));
+        OK(gdnn_freeze(layer, names[i], 0));
+        gdnn_net *net = KEEP(gdnn_net_create(ctx, layer));
+        OK(gdnn_forward(net, in.list[0], y));
+        OK(gdnn_backward(net, y, NULL));
+        expect_equal(gradient(layer, names[i]), expected);
+        expect_zeros(gradient(layer, names[(i + 1) % COUNT(names)]));
+        OK(gdnn_discard_gradients(layer));
+    }
+}
+
 TEST(parameters_start_as_in_pytorch) {
     gdnn_layer *layer = KEEP(gdnn_attention(ctx, 48, 4, NULL));
     const gdnn_tensor *weights[] = {parameter(layer, "in_proj_weight"), parameter(layer, "out_proj.weight")};

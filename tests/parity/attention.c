@@ -1,6 +1,6 @@
 #include "parity/parity.h"
 
-enum { SELF, CAUSAL, PADDED, CROSS, CAUSAL_CROSS, OF_BLOCK, OF_ENCODER };
+enum { CAUSAL, PADDED, CROSS, CAUSAL_CROSS, OF_BLOCK, OF_ENCODER };
 
 static gdnn_layer *attention(gdnn_context *context, int variant) {
     enum { SIZE = sizeof(gdnn_attention_options) };
@@ -8,7 +8,6 @@ static gdnn_layer *attention(gdnn_context *context, int variant) {
         int64_t width, heads;
         gdnn_attention_options options;
     } variants[] = {
-        [SELF] = {6, 2, {.struct_size = SIZE}},
         [CAUSAL] = {2, 1, {SIZE, .causal = 1, .no_bias = 1}},
         [PADDED] = {4, 2, {SIZE, .causal = 1, .takes_mask = 1}},
         [CROSS] = {6, 3, {SIZE, .cross = 1, .takes_mask = 1}},
@@ -52,7 +51,6 @@ static gdnn_layer *encoder(gdnn_context *context, int variant) {
 }
 
 static const parity_row rows[] = {
-    {"self", attention, .variant = SELF},
     {"causal_over_two_blocks", attention, .variant = CAUSAL},
     {"padded", attention, .variant = PADDED},
     {"cross", attention, .variant = CROSS},

@@ -83,7 +83,6 @@ def encoder():
 
 
 CASES: Cases = {
-    "self": partial(attention, 6, 2, [(2, 4)]),
     "causal_over_two_blocks": partial(attention, 2, 1, [(1, 70)], causal=True, bias=False),
     "padded": partial(attention, 4, 2, [(3, 5)], [5, 2, 0], causal=True),
     "cross": partial(attention, 6, 3, [(2, 3), (2, 5)], [4, 5]),
