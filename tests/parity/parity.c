@@ -122,7 +122,7 @@ static double objective(const run *r) {
     for (int32_t i = 0; i < r->outputs.count; i++) {
         gdnn_tensor *y = r->outputs.at[i], *dy = r->output_gradients.at[i];
         double value = 0;
-        if (r->loss) OK(gdnn_loss_eval(r->loss, y, r->targets.at[i], &value, dy));
+        if (r->loss) OK(gdnn_loss_eval_weighted(r->loss, y, r->targets.at[i], r->weights, &value, dy));
         for (int64_t j = 0; !r->loss && j < gdnn_tensor_count(y); j++)
             value += (double)floats(y)[j] * floats(dy)[j];
         sum += value;
