@@ -20,6 +20,7 @@ MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 ISAS := portable $(if $(filter x86_64,$(MACHINE)),avx2 avx512) $(if $(filter aarch64 arm64,$(MACHINE)),neon)
 ISA_FLAGS_avx2 := -mavx2 -mfma -mbmi -mprfchw
 ISA_FLAGS_avx512 := $(ISA_FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
+ISA_FLAGS_bf16 := $(ISA_FLAGS_avx512) -mavx512bf16
 
 # GCC's first scheduling pass makes the tiles spill.
 ISA_FLAGS_neon = $(if $(findstring clang,$(shell $(CC) --version)),,-fno-schedule-insns)
@@ -36,10 +37,13 @@ package_flags = $(if $(PACKAGES),$(shell $(PKG_CONFIG) $(1) $(PACKAGES)))
 SOURCE_FLAGS = -Isrc $(FEATURE_FLAGS) $(call package_flags,--cflags)
 DEPENDENCY_LIBS = $(call package_flags,--libs) -lm -pthread
 
-KERNELS := $(wildcard src/kernels/*.c)
+KERNELS := $(filter-out src/kernels/pairs.c,$(wildcard src/kernels/*.c))
+# The kernels of products are compiled once more, with another multiply.
+BF16_KERNELS := $(if $(filter avx512,$(ISAS)),$(addprefix src/kernels/,pairs.c tile.c sparse.c))
 IO_SOURCES := $(if $(filter 1,$(IO)),$(filter-out src/io/absent.c,$(wildcard src/io/*.c)),src/io/absent.c)
 SOURCES := $(filter-out src/kernels/% src/io/%,$(wildcard src/*/*.c)) $(IO_SOURCES)
-OBJECTS := $(foreach isa,$(ISAS),$(KERNELS:%.c=$(BUILD)/objects/%.$(isa).o)) $(SOURCES:%.c=$(BUILD)/objects/%.o)
+OBJECTS := $(foreach isa,$(ISAS),$(KERNELS:%.c=$(BUILD)/objects/%.$(isa).o)) \
+	$(BF16_KERNELS:%.c=$(BUILD)/objects/%.bf16.o) $(SOURCES:%.c=$(BUILD)/objects/%.o)
 STATIC := $(LIB)/libgdnn.a
 SHARED := $(LIB)/libgdnn.so
 LINK_PROGRAM = $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(STATIC) $(DEPENDENCY_LIBS) $(LDLIBS)
@@ -67,7 +71,7 @@ $$(BUILD)/objects/src/kernels/%.$(1).o: src/kernels/%.c $$(BUILD)/options
 	@mkdir -p $$(@D)
 	$$(COMPILE_LIBRARY) -DGDNN_ISA_$(1) $$(ISA_FLAGS_$(1)) -c $$< -o $$@
 endef
-$(foreach isa,$(ISAS),$(eval $(call KERNEL_RULE,$(isa))))
+$(foreach isa,$(ISAS) bf16,$(eval $(call KERNEL_RULE,$(isa))))
 
 $(STATIC): $(OBJECTS)
 	@mkdir -p $(@D)

@@ -29,7 +29,7 @@ lint-warnings:
 	$(MAKE) -s BUILD=$(BUILD)/lint-no-io CFLAGS='-O0 -Werror' IO=0 all
 
 # A file is checked again only when it or a header changes. Kernels are checked with the widest vectors.
-TIDY_ISA := $(lastword $(ISAS))
+TIDY_ISA = $(if $(filter %/pairs.c,$<),bf16,$(lastword $(ISAS)))
 TIDY_FLAGS = -Iinclude -Itests $(SOURCE_FLAGS) $(STRICT_FLAGS) -DGDNN_WITH_CBLAS $(TIDY_EXTRA_FLAGS) \
 	$(if $(filter src/kernels/%,$<),-DGDNN_ISA_$(TIDY_ISA) $(ISA_FLAGS_$(TIDY_ISA)))
 lint-tidy: $(patsubst %,$(BUILD)/tidy/%.done,$(filter %.c,$(C_FILES)))

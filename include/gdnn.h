@@ -593,6 +593,25 @@ gdnn_net *gdnn_net_create(gdnn_context *ctx, gdnn_layer *layer);
 /** Frees the net. */
 void gdnn_net_free(gdnn_net *net);
 
+/** Keys of gdnn_net_set() and gdnn_net_get(). */
+enum gdnn_net_key {
+    GDNN_PRECISION = 501 /**< One of ::gdnn_precision. */
+};
+
+/** What the products of dense, convolutional, recurrent and attention layers multiply. Their sums, the
+ * weights and everything else are float32 either way. */
+enum gdnn_precision {
+    GDNN_FLOAT32 = 0, /**< The default. */
+    GDNN_BFLOAT16 = 1 /**< Inputs rounded to nearest even, in the products that this makes faster. */
+};
+
+/** Sets a ::gdnn_net_key. ::GDNN_BFLOAT16 gives ::GDNN_UNSUPPORTED unless the CPU has AVX-512 BF16 and the
+ * context uses its built-in AVX-512 kernels; if the context later leaves those, products are float32. */
+gdnn_status gdnn_net_set(gdnn_net *net, int32_t key, int64_t value);
+
+/** Reads a ::gdnn_net_key. */
+gdnn_status gdnn_net_get(const gdnn_net *net, int32_t key, int64_t *value);
+
 /** Sets aside all that calls on inputs up to these shapes need, and starts the context's threads, so that
  * none of them allocates. Only the tensors' shapes and types are read. Without it, a call allocates when its
  * input is larger than any before. Takes ::GDNN_PREDICT_ONLY. */

@@ -130,3 +130,7 @@ gdnn_status gdnn_context_get(gdnn_context *ctx, int32_t key, int64_t *value) {
 const char *gdnn_context_kernels(const gdnn_context *ctx) {
     return ctx ? kernel_names[ctx->isa] : "";
 }
+
+bool gdnn_context_has_bfloat16(const gdnn_context *ctx) {
+    return ctx->isa == GDNN_KERNELS_AVX512 && ctx->backend == GDNN_BACKEND_BUILTIN && gdnn_cpu_has_bfloat16();
+}

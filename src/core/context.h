@@ -47,6 +47,9 @@ static inline gdnn_context *gdnn_context_retain(gdnn_context *ctx) {
     return ctx;
 }
 
+/* Whether the CPU, the kernels in use and the backend all allow products in bfloat16. */
+bool gdnn_context_has_bfloat16(const gdnn_context *ctx);
+
 /* GDNN_OWN_FLOAT_MODE, for a call that may run the host's callbacks. */
 #define GDNN_OWN_FLOAT_MODE_WITH_CALLBACKS(ctx) \
     GDNN_OWN_FLOAT_MODE;                        \

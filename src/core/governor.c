@@ -6,6 +6,7 @@
 #define RUN_WORK 300000       /* a timed run spans several steps of any net */
 #define RUN_JOBS 64
 #define LEAST_STEADY_WORK 10000000
+#define MOST_STEADY_WORK 1000000000
 #define STEADY_PER_LOSS 128 /* trials cost under 1% */
 
 #define MOST_CREDIT 8000000 /* a couple of the scheduler's time slices */
@@ -49,6 +50,7 @@ static void judge(gdnn_governor *g, double pace) {
     g->work_until_trial =
         wins ? LEAST_STEADY_WORK / 2
              : gdnn_max(LEAST_STEADY_WORK, (int64_t)(STEADY_PER_LOSS * lost / g->incumbent_pace));
+    g->work_until_trial = gdnn_min(g->work_until_trial, MOST_STEADY_WORK);
     g->phase = GDNN_STEADY;
 }
 

@@ -26,6 +26,14 @@ bool gdnn_cpu_has(gdnn_isa isa) {
     return isa == GDNN_KERNELS_PORTABLE;
 }
 
+bool gdnn_cpu_has_bfloat16(void) {
+#if defined(__x86_64__)
+    return __builtin_cpu_supports("avx512bf16");
+#else
+    return false;
+#endif
+}
+
 #ifdef __linux__
 
 #define PATH_SIZE 512

@@ -4,6 +4,7 @@
 #include "kernels/table.h"
 
 bool gdnn_cpu_has(gdnn_isa isa);
+bool gdnn_cpu_has_bfloat16(void);
 
 /* How many CPUs the process may keep busy, given its affinity and its cgroup's quota. */
 int32_t gdnn_usable_cpus(void);

@@ -7,7 +7,8 @@
 
 /* Dots sum in another order than tiles, so this choice rests on the whole product's shape alone. */
 static bool suits_dots(const gdnn_product *product) {
-    if (!product->b.transposed || product->a.transposed || product->c.rows_of_panels) return false;
+    if (product->bfloat16 || !product->b.transposed || product->a.transposed || product->c.rows_of_panels)
+        return false;
     return product->k >= GDNN_LINE && (product->n < GDNN_LINE || product->m <= 4);
 }
 
@@ -129,6 +130,12 @@ static void multiply_share(const void *argument, int32_t part, int32_t parts) {
 
 void gdnn_gemm(gdnn_context *ctx, const gdnn_product *product) {
     if (ctx->backend == GDNN_BACKEND_CBLAS && gdnn_multiply_by_cblas(ctx->isa, product)) return;
+    if (product->bfloat16 && !gdnn_gains_from_bfloat16(product->m, product->n, product->k)) {
+        gdnn_product exact = *product;
+        exact.bfloat16 = false;
+        gdnn_gemm(ctx, &exact);
+        return;
+    }
     if (product->partials && gdnn_multiply_in_pieces(ctx, product)) return;
     int64_t time = gdnn_gemm_time(product->m, product->n, product->k);
     if (product->update) time += gdnn_pass_time(product->m * product->n, 4);

@@ -31,11 +31,19 @@ typedef struct gdnn_product {
     /* Consumes C as a gradient, which need not be written. C and the weights are in panels, and beta is 0. */
     const gdnn_update *update;
     bool may_skip_zeros; /* of A, which drops 0 * infinity */
-    gdnn_sums sums;      /* of the columns of a B in rows: the bias's gradient, beside the weight's */
+    /* Rounds A and B to bfloat16, with alpha 1. gdnn_gemm() does so only if gdnn_gains_from_bfloat16(). */
+    bool bfloat16;
+    gdnn_sums sums; /* of the columns of a B in rows: the bias's gradient, beside the weight's */
     /* Room that lets a deep product be cut along its depth. C is contiguous, beta is 0 or 1, and there is no
      * gate and no update. */
     float *partials;
 } gdnn_product;
+
+/* Whether each element is used often enough to repay rounding it. Ask of a whole product, not of a thread's
+ * share. */
+static inline bool gdnn_gains_from_bfloat16(int64_t m, int64_t n, int64_t k) {
+    return m >= 32 && n >= 48 && k >= 32;
+}
 
 /* The scratch that a thread needs for a product of up to these sizes. */
 size_t gdnn_gemm_scratch(int64_t m, int64_t n, int64_t k);

@@ -6,6 +6,12 @@
 #define STRIP (LANES == 4 && REGISTERS < 32 ? 8 : GDNN_PANEL / LANES) /* vectors of a panel in registers */
 #define LEAST_PANELS (LANES == 16 ? 2 : 1)
 
+#ifdef HAS_PAIRS
+#define BREAK_EVEN 0.25F /* a pair counts unless both are zero, and its sum takes longer to come round */
+#else
+#define BREAK_EVEN (LANES == 16 ? 0.6F : 0.65F)
+#endif
+
 static float density(int64_t rows, int64_t columns, const float *a, int64_t stride) {
     const int64_t run = gdnn_min(columns, 16), samples = gdnn_min(64, 2 + rows * columns / 256);
     int64_t found = 0;
@@ -24,7 +30,7 @@ INLINE uint64_t nonzero_bits(const float *a, int64_t count) {
     uint64_t bits = 0;
     UNROLL
     for (int k = 0; k < 64; k += LANES)
-        bits |= (uint64_t)vec_nonzero_lanes(vec_load_up_to(a + k, count - k)) << k;
+        bits |= (uint64_t)vec_nonzero_terms(vec_load_up_to(a + k, count - k)) << k;
     return bits;
 }
 
@@ -37,8 +43,8 @@ INLINE void add_terms(int panels, row_sums sums, const float *a, uint64_t bits, 
         UNROLL
         for (int s = 0; s < panels * STRIP; s++)
             sums[s / STRIP][s % STRIP] =
-                vec_fma(element, vec_load(b[s / STRIP] + k * GDNN_PANEL + s % STRIP * LANES),
-                        sums[s / STRIP][s % STRIP]);
+                vec_add_terms(element, vec_load(b[s / STRIP] + k * GDNN_PANEL + s % STRIP * LANES),
+                              sums[s / STRIP][s % STRIP]);
     }
 }
 
@@ -117,5 +123,5 @@ static void multiply(const gdnn_block *blocks, int64_t count, float *partial) {
         run_panels(2 * LEAST_PANELS - 1, blocks, partial);
 }
 
-const struct gdnn_sparse_kernels FOR_THIS_ISA(gdnn_sparse_kernels) = {
-    LEAST_PANELS, LANES == 16 ? 0.6F : 0.65F, density, multiply};
+const struct gdnn_sparse_kernels FOR_THIS_ISA(gdnn_sparse_kernels) = {LEAST_PANELS, BREAK_EVEN, density,
+                                                                      multiply};

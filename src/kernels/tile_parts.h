@@ -57,7 +57,7 @@ INLINE void tile_accumulate_with(int rows, int vectors, tile_sums sums, const gd
             vec a_element = vec_splat(a[r * row_stride]);
             UNROLL
             for (int v = 0; v < vectors; v++)
-                sums[r][v] = vec_fma(a_element, b_row[v], sums[r][v]);
+                sums[r][v] = vec_add_terms(a_element, b_row[v], sums[r][v]);
         }
         a += a_step;
         b += b_step;

@@ -73,6 +73,7 @@ static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
         .apply = op->apply,
         .partials = op->work_bytes ? pass->work : NULL,
         .may_skip_zeros = true,
+        .bfloat16 = pass->bfloat16,
     };
     gdnn_gemm(pass->ctx, &product);
     return GDNN_OK;
@@ -102,6 +103,7 @@ static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
             .c = gdnn_in_rows(op->inputs[0].gradient, d->inputs),
             .gate = op->gate,
             .may_skip_zeros = true,
+            .bfloat16 = pass->bfloat16,
         };
         gdnn_gemm(pass->ctx, &product);
     }
@@ -138,6 +140,7 @@ static void weight_gradient(const gdnn_pass *pass, const gdnn_op *op, const gdnn
         .beta = !update && gdnn_claim_gradient(weight),
         .update = update,
         .may_skip_zeros = true,
+        .bfloat16 = pass->bfloat16,
         .sums = claim_bias(pass, op, true),
         .partials = op->work_bytes && !update ? pass->work : NULL,
     };

@@ -10,6 +10,7 @@ struct gdnn_net {
     gdnn_plan plan;
     gdnn_buffer arena;
     gdnn_states states;
+    enum gdnn_precision precision;
 
     /* The dropout stream. Each forward in training takes the next key from it. */
     uint64_t random_key, random_position;

@@ -49,6 +49,7 @@ typedef struct gdnn_pass {
     bool parameter_gradients; /* are wanted from this backward */
     uint64_t random_key;      /* of this operation in this forward, and in its backward */
     void *work;
+    bool bfloat16; /* products are to use it where they gain */
 } gdnn_pass;
 
 /* Whether backward is to give this parameter a gradient. */

@@ -54,7 +54,15 @@ static void load_input(gdnn_context *ctx, const gdnn_tensor *input, const gdnn_n
 
 static gdnn_pass pass_of(const gdnn_net *net, bool parameter_gradients) {
     return (gdnn_pass){net->ctx, net->latest.training, parameter_gradients,
-                       .work = (char *)net->arena.data + net->plan.work_at};
+                       .work = (char *)net->arena.data + net->plan.work_at,
+                       .bfloat16 = net->precision == GDNN_BFLOAT16 && gdnn_context_has_bfloat16(net->ctx)};
+}
+
+/* What a forward with no backward did to the buffers stands. */
+static void accept_buffers(const gdnn_layer *layer) {
+    for (int32_t i = 0; layer && i < layer->parameter_count; i++)
+        if (layer->parameters[i].remembered && !layer->parameters[i].pending)
+            layer->parameters[i].remembered = false;
 }
 
 gdnn_status gdnn_net_run_forward(gdnn_net *net, const gdnn_call *call) {
@@ -62,6 +70,8 @@ gdnn_status gdnn_net_run_forward(gdnn_net *net, const gdnn_call *call) {
     net->latest.missing = "the latest forward failed";
     net->latest.training = call->training;
     if (call->training) net->latest.random_key = gdnn_random_bits(net->random_key, net->random_position++);
+    for (int32_t i = plan->input_count; call->training && i < plan->node_count; i++)
+        accept_buffers(plan->nodes[i]->layer);
     borrow(net, call);
     bind_data(net);
     for (int32_t i = 0; i < plan->input_count; i++)

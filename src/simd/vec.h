@@ -25,7 +25,9 @@
 #define UNROLL _Pragma("GCC unroll 32")
 #endif
 
-#if defined(GDNN_ISA_avx512)
+#if defined(GDNN_ISA_bf16)
+#include "simd/bf16.h"
+#elif defined(GDNN_ISA_avx512)
 #include "simd/avx512.h"
 #elif defined(GDNN_ISA_avx2)
 #include "simd/avx2.h"
@@ -33,6 +35,12 @@
 #include "simd/neon.h"
 #else
 #include "simd/portable.h"
+#endif
+
+#ifndef HAS_PAIRS
+/* The multiply of a product's tiles, and the lanes that it cannot skip. */
+#define vec_add_terms vec_fma
+#define vec_nonzero_terms vec_nonzero_lanes
 #endif
 
 /* A sum along memory runs in 16 lanes, element i in lane i % 16, held in SUM_PARTS vectors. So every

@@ -1,4 +1,4 @@
-/* bench THREADS fused|calls|predict WORKLOAD...
+/* bench THREADS fused|calls|predict|bf16 WORKLOAD...
  *
  * Prints, for each workload, the line that peers/compare reads. THREADS 0 is the default count. The
  * environment may set BENCH_KERNELS and BENCH_BACKEND to the number of an instruction set or a backend. */
@@ -70,7 +70,7 @@ static void configure(const run *r, int32_t key, const char *number) {
     if (number) check(r, gdnn_context_set(r->ctx, key, strtoll(number, NULL, 10)));
 }
 
-static double time_workload(const char *threads, void (*step)(void *), const char *name) {
+static double time_workload(const char *threads, void (*step)(void *), bool bfloat16, const char *name) {
     run r = {.ctx = gdnn_context_create(NULL), .batch = -1};
     configure(&r, GDNN_THREADS, threads);
     configure(&r, GDNN_KERNELS, getenv("BENCH_KERNELS"));
@@ -78,6 +78,7 @@ static double time_workload(const char *threads, void (*step)(void *), const cha
     const char *problem = workload_create(r.ctx, name, &r.work);
     if (problem) stop(name, problem);
     r.net = gdnn_net_create(r.ctx, r.work.model);
+    if (bfloat16) check(&r, gdnn_net_set(r.net, GDNN_PRECISION, GDNN_BFLOAT16));
     r.x = view_of(r.ctx, r.work.inputs);
     r.target = view_of(r.ctx, r.work.targets);
     r.y = gdnn_tensor_empty(r.ctx);
@@ -97,13 +98,15 @@ static double time_workload(const char *threads, void (*step)(void *), const cha
 
 int main(int argc, char **argv) {
     const char *mode = argc > 3 ? argv[2] : "";
-    void (*step)(void *) = !strcmp(mode, "fused")     ? fused
-                           : !strcmp(mode, "calls")   ? calls
-                           : !strcmp(mode, "predict") ? predict
-                                                      : NULL;
-    if (!step) stop("usage", "bench THREADS fused|calls|predict WORKLOAD...");
+    const bool bfloat16 = !strcmp(mode, "bf16");
+    void (*step)(void *) = bfloat16 || !strcmp(mode, "fused") ? fused
+                           : !strcmp(mode, "calls")           ? calls
+                           : !strcmp(mode, "predict")         ? predict
+                                                              : NULL;
+    if (!step) stop("usage", "bench THREADS fused|calls|predict|bf16 WORKLOAD...");
     for (int i = 3; i < argc; i++) {
-        printf("gdnn-%s\t%s\t%s\t%.3f\n", mode, argv[i], argv[1], time_workload(argv[1], step, argv[i]));
+        printf("gdnn-%s\t%s\t%s\t%.3f\n", mode, argv[i], argv[1],
+               time_workload(argv[1], step, bfloat16, argv[i]));
         fflush(stdout);
     }
     return 0;
