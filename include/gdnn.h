@@ -864,7 +864,8 @@ gdnn_status gdnn_reduce_on_plateau(gdnn_optimizer *optimizer, double metric, dou
 /** @defgroup custom The host's own layers and losses
  * Callbacks run on the calling thread, in the host's floating-point mode, and return 0 for success; anything
  * else fails the call with ::GDNN_CALLBACK_FAILED. Their tensors are in public layouts, belong to the library
- * and last until they return. They may not use the net, loss or optimizer that is running.
+ * and last until they return. They may not use the net, loss or optimizer that is running. A backward that
+ * fails discards all of the net's gradients.
  * @{ */
 
 /** What gdnn_custom_layer() needs. */

@@ -12,7 +12,7 @@
     X(add) X(multiply) X(concatenate) X(slice) X(reshape) X(flatten) X(permute) \
     X(rnn) X(lstm) X(gru) X(last_step) \
     X(attention) X(learned_positions) X(sinusoidal_positions) \
-    X(softmax)
+    X(softmax) X(log_softmax)
 /* clang-format on */
 
 #define DECLARE(name) extern const gdnn_layer_kind gdnn_##name##_kind;

@@ -165,6 +165,16 @@ static void spoil_gradients(const gdnn_layer *layer) {
     }
 }
 
+/* Half a backward must not reach a step. */
+static void roll_back(const gdnn_net *net) {
+    for (int32_t i = net->plan.input_count; i < net->plan.node_count; i++) {
+        const gdnn_layer *layer = net->plan.nodes[i]->layer;
+        if (net->latest.training) stage_buffers(layer);
+        for (int32_t p = 0; layer && p < layer->parameter_count; p++)
+            gdnn_parameter_roll_back(&layer->parameters[p]);
+    }
+}
+
 gdnn_status gdnn_net_run_backward(gdnn_net *net, bool parameter_gradients) {
     gdnn_pass pass = pass_of(net, parameter_gradients);
     const bool spoiled = parameter_gradients && follows_bad_loss(net);
@@ -175,6 +185,7 @@ gdnn_status gdnn_net_run_backward(gdnn_net *net, bool parameter_gradients) {
         pass.random_key = gdnn_random_bits(net->latest.random_key, (uint64_t)i);
         if (spoiled) node->may_wait = false;
         gdnn_status status = node->traits.passes_gradient ? GDNN_OK : run_node_backward(&pass, node);
+        if (status && parameter_gradients) roll_back(net);
         if (status) return gdnn_blame(net->ctx, status, node->path, node->layer);
         if (spoiled) spoil_gradients(node->layer);
         deliver(net->ctx, node);

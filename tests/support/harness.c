@@ -73,7 +73,16 @@ void register_test(const char *file, const TTest *test, int count) {
     tcase_add_loop_test(suites[suite_count - 1].tests, test, 0, count);
 }
 
+static FILE *skips; /* a byte from the process of each */
+
+void note_skip(void) {
+    fputc('.', skips);
+    fflush(skips);
+}
+
 int main(int argc, char **argv) {
+    skips = tmpfile();
+    if (!skips) return 1;
     SRunner *runner = srunner_create(NULL);
     for (int i = 0; i < suite_count; i++) {
         bool chosen = argc == 1;
@@ -89,6 +98,9 @@ int main(int argc, char **argv) {
     srunner_run_all(runner, CK_ENV);
     int run = srunner_ntests_run(runner), failed = srunner_ntests_failed(runner);
     srunner_free(runner);
-    printf("%d passed, %d failed\n", run - failed, failed);
+    fseek(skips, 0, SEEK_END);
+    const int skipped = (int)ftell(skips);
+    fclose(skips);
+    printf("%d passed, %d failed, %d skipped\n", run - failed - skipped, failed, skipped);
     return failed || !run;
 }

@@ -48,6 +48,16 @@ gdnn_context *counted_context(void);
                                                                 : gdnn_batches_free)))
 void *keep(void *handle, void (*release)(void));
 
+/* Ends a test that this machine cannot run, and counts it as skipped. */
+#define SKIP_UNLESS(condition) \
+    do {                       \
+        if (!(condition)) {    \
+            note_skip();       \
+            return;            \
+        }                      \
+    } while (0)
+void note_skip(void);
+
 #define OK(call) ck_assert_msg((call) == GDNN_OK, "%s: %s", #call, gdnn_error_message(ctx))
 
 /* The call gives `status`, and the message of `ctx` holds `words`. */

@@ -1,0 +1,67 @@
+#include "support/properties.h"
+
+static gdnn_layer *perceptron(gdnn_context *context) {
+    gdnn_layer *first = gdnn_dense(context, 201, 259, NULL), *second = gdnn_dense(context, 259, 130, NULL);
+    return CHAIN(context, first, gdnn_relu(context), second, gdnn_gelu(context));
+}
+
+static gdnn_tensor *predicted(gdnn_net *net, int64_t precision, const gdnn_tensor *x) {
+    gdnn_tensor *y = empty_tensor();
+    OK(gdnn_net_set(net, GDNN_PRECISION, precision));
+    OK(gdnn_predict(net, x, y));
+    return y;
+}
+
+static bool has_bfloat16(void) {
+    return !gdnn_net_set(KEEP(gdnn_net_create(ctx, KEEP(gdnn_relu(ctx)))), GDNN_PRECISION, GDNN_BFLOAT16);
+}
+
+TEST(float32_is_the_default_and_other_kernels_refuse_bfloat16) {
+    gdnn_net *net = KEEP(gdnn_net_create(ctx, KEEP(gdnn_relu(ctx))));
+    OK(gdnn_context_set(ctx, GDNN_KERNELS, GDNN_KERNELS_PORTABLE));
+    FAILS(gdnn_net_set(net, GDNN_PRECISION, GDNN_BFLOAT16), GDNN_UNSUPPORTED, "AVX-512 BF16");
+    FAILS(gdnn_net_set(net, GDNN_PRECISION, 7), GDNN_INVALID_ARGUMENT, "7 names no precision");
+    FAILS(gdnn_net_set(net, GDNN_SEED, 0), GDNN_INVALID_ARGUMENT, "not a key of a net");
+    int64_t precision = -1;
+    OK(gdnn_net_get(net, GDNN_PRECISION, &precision));
+    ck_assert_int_eq(precision, GDNN_FLOAT32);
+}
+
+TEST(large_products_are_rounded_and_small_ones_are_not) {
+    SKIP_UNLESS(has_bfloat16());
+    gdnn_net *net = KEEP(gdnn_net_create(ctx, KEEP(perceptron(ctx))));
+    const gdnn_tensor *many = random_tensor(SHAPE(64, 201)), *few = random_tensor(SHAPE(3, 201));
+    const gdnn_tensor *exact = predicted(net, GDNN_FLOAT32, many),
+                      *rough = predicted(net, GDNN_BFLOAT16, many);
+    expect_close(rough, exact, 5e-3);
+    ck_assert(memcmp(floats(rough), floats(exact), gdnn_tensor_count(exact) * sizeof(float)) != 0);
+    expect_equal(predicted(net, GDNN_BFLOAT16, few), predicted(net, GDNN_FLOAT32, few));
+}
+
+static gdnn_tensor *trained(int64_t precision, int64_t threads, bool fused, const gdnn_tensor *x,
+                            const gdnn_tensor *target) {
+    OK(gdnn_context_set(ctx, GDNN_SEED, 3));
+    OK(gdnn_context_set(ctx, GDNN_THREADS, threads));
+    gdnn_layer *model = KEEP(perceptron(ctx));
+    gdnn_net *net = KEEP(gdnn_net_create(ctx, model));
+    gdnn_loss *loss = KEEP(gdnn_mse(ctx));
+    gdnn_optimizer *sgd = KEEP(gdnn_sgd(ctx, model, 3));
+    gdnn_tensor *y = empty_tensor(), *dy = empty_tensor();
+    OK(gdnn_net_set(net, GDNN_PRECISION, precision));
+    OK(gdnn_net_reserve(net, 1, &x, 0));
+    for (int step = 0; step < 4; step++)
+        OK(fused ? gdnn_train_step(net, loss, sgd, x, target, NULL)
+                 : gdnn_forward(net, x, y) || gdnn_loss_eval(loss, y, target, NULL, dy) ||
+                       gdnn_backward(net, dy, NULL) || gdnn_optimizer_step(sgd));
+    return flat_parameters(model);
+}
+
+TEST_EACH(training_follows_float32_with_the_same_bits_on_any_threads, 2) {
+    SKIP_UNLESS(has_bfloat16());
+    const int64_t rows = _i ? 601 : 61;
+    const gdnn_tensor *x = random_tensor(SHAPE(rows, 201)), *target = random_tensor(SHAPE(rows, 130));
+    const gdnn_tensor *weights = trained(GDNN_BFLOAT16, 1, true, x, target);
+    expect_close(weights, trained(GDNN_FLOAT32, 1, true, x, target), 1e-3);
+    expect_equal(trained(GDNN_BFLOAT16, 2, true, x, target), weights);
+    expect_equal(trained(GDNN_BFLOAT16, 5, false, x, target), weights);
+}
