@@ -80,9 +80,16 @@ double gdnn_norm(gdnn_context *ctx, int64_t count, const float *x) {
     return sqrt(square_of_norm(ctx, count, x));
 }
 
+void gdnn_shrink(gdnn_isa isa, int64_t count, float *x, double factor) {
+    while (factor > 0 && factor < FLT_MIN) { /* as one float, it would be flushed to zero */
+        gdnn_array_kernels(isa)->scale(count, x, 0x1p-64F, 0, x);
+        factor *= 0x1p64;
+    }
+    gdnn_array_kernels(isa)->scale(count, x, (float)factor, 0, x);
+}
+
 static void scale(const gdnn_sweep *sweep, int64_t index, gdnn_range stretch) {
-    float *gradient = gradient_at(sweep, index, stretch);
-    gdnn_array_kernels(sweep->isa)->scale(gdnn_length(stretch), gradient, *(float *)sweep->user, 0, gradient);
+    gdnn_shrink(sweep->isa, gdnn_length(stretch), gradient_at(sweep, index, stretch), *(double *)sweep->user);
 }
 
 double gdnn_limit_gradient_norm(gdnn_context *ctx, const gdnn_catalog *catalog, double limit) {
@@ -95,7 +102,7 @@ double gdnn_limit_gradient_norm(gdnn_context *ctx, const gdnn_catalog *catalog, 
             squares += sum_of_squares(&(array){ctx->isa, p->gradient}, gdnn_touched_row(p, row), 0);
     }
     const double norm = sqrt(squares);
-    float factor = (float)(limit / (norm + 1e-6)); /* as PyTorch has it */
+    double factor = limit / (norm + 1e-6); /* as PyTorch has it */
     if (isfinite(norm) && factor < 1)
         gdnn_sweep_gradients(ctx, &(gdnn_sweep){catalog, scale, NULL, 2, ctx->isa, &factor});
     return norm;

@@ -28,3 +28,5 @@ double gdnn_limit_gradient_norm(gdnn_context *ctx, const gdnn_catalog *catalog, 
 
 /* The Euclidean norm, which does not overflow. */
 double gdnn_norm(gdnn_context *ctx, int64_t count, const float *x);
+/* Multiplies by a factor that may be too small for a float, as one over a huge norm is. */
+void gdnn_shrink(gdnn_isa isa, int64_t count, float *x, double factor);

@@ -1,7 +1,6 @@
 /* For a matrix: m = momentum m + (1 - momentum) g, and w descends along the nearly orthogonal matrix that
  * five Newton-Schulz steps make of m, or of its look-ahead. The rest follow AdamW. */
 #include "core/pool.h"
-#include "kernels/array.h"
 #include "kernels/gradient.h"
 #include "optim/adam.h"
 #include "optim/gradients.h"
@@ -56,8 +55,7 @@ static void redirect(gdnn_context *ctx, const gdnn_optimizer *optimizer, gdnn_sl
 
     float *x[2] = {optimizer->work.data, (float *)optimizer->work.data + p->stored}, *gram = x[1] + p->stored;
     gdnn_parameter_get(ctx->isa, p, direction, 0, p->count, x[0]);
-    const float shrink = (float)(1 / fmax(gdnn_norm(ctx, p->count, x[0]), 1e-7));
-    gdnn_array_kernels(ctx->isa)->scale(p->count, x[0], shrink, 0, x[0]);
+    gdnn_shrink(ctx->isa, p->count, x[0], 1 / fmax(gdnn_norm(ctx, p->count, x[0]), 1e-7));
     for (int step = 0; step < 5; step++)
         newton_schulz(ctx, s, x[step % 2], gram, gram + gdnn_round_up(s.shorter * s.shorter, GDNN_LINE),
                       x[1 - step % 2]);
