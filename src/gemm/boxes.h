@@ -2,7 +2,7 @@
  * of offsets that kernels/gather.h takes. */
 #pragma once
 
-#include "kernels/table.h"
+#include "kernels/window.h"
 
 #define GDNN_BOX_LIMIT 1024 /* elements that a table can list */
 
@@ -12,6 +12,14 @@ typedef struct gdnn_box {
 
 static inline gdnn_box gdnn_whole_box(int64_t outer, int64_t middle, int64_t inner) {
     return (gdnn_box){{{0, outer}, {0, middle}, {0, inner}}};
+}
+
+static inline gdnn_box gdnn_input_box(const gdnn_sweeps *s) {
+    return gdnn_whole_box(s->batch, s->down.inputs, s->across.inputs);
+}
+
+static inline gdnn_box gdnn_output_box(const gdnn_sweeps *s) {
+    return gdnn_whole_box(s->batch, s->down.outputs, s->across.outputs);
 }
 
 static inline int64_t gdnn_volume(const gdnn_box *box) {

@@ -3,6 +3,7 @@
 
 #include "core/memory.h"
 #include "kernels/array.h"
+#include "kernels/channel.h"
 
 #include <math.h>
 #include <string.h>
@@ -17,12 +18,27 @@ int64_t gdnn_conv_time(const gdnn_convolution *conv) {
                          pixels * (rows + 4) * (double)gdnn_round_up(conv->outputs, GDNN_LINE) * cost / 128);
 }
 
-void gdnn_conv_finish(gdnn_isa isa, const gdnn_conv_pass *pass, int64_t at, const gdnn_patch *patch) {
+gdnn_finish gdnn_fused_finish(const gdnn_conv_pass *pass, int64_t at, int64_t channel) {
+    const gdnn_scaling *s = &pass->scaling;
+    return (gdnn_finish){
+        s->scale ? (gdnn_scaling){s->centre + channel, s->scale + channel, s->shift + channel} : *s,
+        pass->apply.activation.function == GDNN_FUNCTION_RELU && pass->apply.data == pass->to,
+        pass->gate.activation.function == GDNN_FUNCTION_RELU ? pass->gate.data + at : NULL};
+}
+
+void gdnn_conv_finish(gdnn_isa isa, const gdnn_conv_pass *pass, bool fused, int64_t at,
+                      const gdnn_patch *patch) {
     const struct gdnn_activation_kernels *kernels = gdnn_activation_kernels(isa);
+    const gdnn_finish done = fused ? gdnn_fused_finish(pass, 0, 0) : (gdnn_finish){.relu = false};
+    const gdnn_scaling *s = &pass->scaling;
     float *result = pass->to + at;
-    if (pass->apply.activation.function)
+    if (s->scale && !fused) {
+        const gdnn_channel_pass map = {pass->to, NULL, s->centre, s->scale, s->shift, .result = pass->to};
+        gdnn_channel_kernels(isa)->map_columns(&map, patch, at, at % patch->stride);
+    }
+    if (pass->apply.activation.function && !done.relu)
         kernels->apply(pass->apply.activation, patch, result, pass->apply.data + at);
-    if (pass->gate.activation.function)
+    if (pass->gate.activation.function && !done.gate)
         kernels->derive(pass->gate.activation, patch, pass->gate.data + at, result, result);
 }
 
@@ -41,6 +57,7 @@ void gdnn_transpose_tap(gdnn_isa isa, const gdnn_convolution *conv, const float 
 static const gdnn_conv_path *path_for(const gdnn_convolution *conv, int64_t channels) {
     if (conv->pool_width) return &gdnn_narrow_path;
     if (gdnn_winograd_path.suits(conv, channels)) return &gdnn_winograd_path;
+    if (gdnn_depthwise_path.suits(conv, channels)) return &gdnn_depthwise_path;
     return gdnn_narrow_path.suits(conv, channels) ? &gdnn_narrow_path : &gdnn_direct_path;
 }
 
@@ -71,12 +88,9 @@ typedef struct weight_job {
     int32_t chunks;
 } weight_job;
 
-/* Points a share at its chunk's own sums. Clearing them gives the padding its zeros. */
-static void begin_partial(const weight_job *j, gdnn_gradient_share *share) {
-    const int64_t rows = gdnn_weight_rows(j->conv),
+void gdnn_clear_share(const gdnn_convolution *conv, const gdnn_gradient_share *share) {
+    const int64_t rows = gdnn_weight_rows(conv),
                   columns = gdnn_round_up(gdnn_length(share->columns), GDNN_LINE);
-    share->gradient.weights = (float *)j->gradient->work + share->chunk * weight_floats(j->conv);
-    share->gradient.add = true;
     memset(share->gradient.weights + rows * share->columns.first, 0,
            (size_t)(rows * columns) * sizeof(float));
 }
@@ -93,7 +107,11 @@ static void sum_shares(const void *argument, gdnn_range range, int32_t part) {
         const gdnn_range columns = {panel * GDNN_PANEL,
                                     gdnn_min(j->conv->outputs, (panel + count) * GDNN_PANEL)};
         gdnn_gradient_share share = {*j->gradient, columns, (int32_t)(i / j->panels), j->chunks};
-        if (j->chunks > 1) begin_partial(j, &share);
+        if (j->chunks > 1) {
+            share.gradient.weights = (float *)j->gradient->work + share.chunk * weight_floats(j->conv);
+            share.gradient.add = true;
+            gdnn_clear_share(j->conv, &share); /* which gives the padding its zeros */
+        }
         path->sum_share(j->ctx->isa, gdnn_scratch(j->ctx, part), j->conv, &share);
     }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gemm/gemm.h"
+#include "kernels/finish.h"
 #include "kernels/window.h"
 
 /* The weights are a matrix in panels, with a row for each tap and input of a group, and a column for each
@@ -22,6 +23,7 @@ typedef struct gdnn_conv_pass {
     const float *from, *weights;
     const float *bias; /* or NULL */
     float *to;
+    gdnn_scaling scaling;      /* comes before `apply` */
     gdnn_epilogue apply, gate; /* as in a gdnn_product; at most one of them */
 } gdnn_conv_pass;
 

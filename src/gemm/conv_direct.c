@@ -17,8 +17,7 @@
 
 #define SLICE_ROWS 512    /* a panel this deep is 128 KiB */
 #define BAND_FLOATS 16384 /* of a band within one panel: 64 KiB */
-#define STAGE_FLOATS 32768
-#define THIN 16 /* channels */
+#define STAGE_FLOATS 65536
 
 typedef struct room {
     _Alignas(64) float b[SLICE_ROWS * GDNN_PANEL];
@@ -40,7 +39,6 @@ typedef struct worker {
     room *room;
     gdnn_sweep sweeps[3]; /* the first runs through the batch */
     int64_t depth, width; /* a group's channels that are summed over, and that result */
-    bool depthwise;
 } worker;
 
 static worker worker_of(gdnn_isa isa, void *scratch, const gdnn_convolution *conv, bool transposed) {
@@ -51,7 +49,6 @@ static worker worker_of(gdnn_isa isa, void *scratch, const gdnn_convolution *con
                 {{1, 1, 0, 1, s->batch, s->batch}, s->down, s->across},
                 (transposed ? conv->outputs : conv->inputs) / conv->groups,
                 .width = (transposed ? conv->inputs : conv->outputs) / conv->groups};
-    w.depthwise = w.depth == 1 && w.width == 1 && conv->groups > 1;
     gdnn_forget_offsets(&w.room->inputs);
     gdnn_forget_offsets(&w.room->outputs);
     gdnn_forget_offsets(&w.room->taps);
@@ -62,14 +59,6 @@ static worker worker_of(gdnn_isa isa, void *scratch, const gdnn_convolution *con
 static images images_of(const float *data, gdnn_box box, int64_t pitch) {
     const int64_t row = gdnn_length(box.axis[2]) * pitch;
     return (images){(float *)data, box, {gdnn_length(box.axis[1]) * row, row, pitch}};
-}
-
-static gdnn_box input_box(const gdnn_sweeps *s) {
-    return gdnn_whole_box(s->batch, s->down.inputs, s->across.inputs);
-}
-
-static gdnn_box output_box(const gdnn_sweeps *s) {
-    return gdnn_whole_box(s->batch, s->down.outputs, s->across.outputs);
 }
 
 static float *first_pixel(const images *array, const gdnn_box *box) {
@@ -87,18 +76,23 @@ static gdnn_range overlap(gdnn_range a, gdnn_range b) {
 /* The columns from `first` on that lie in one panel and one group, and so read the same channels. */
 static gdnn_range strip_of(const worker *w, int64_t first, int64_t end) {
     end = gdnn_min(end, gdnn_round_up(first + 1, GDNN_PANEL));
-    return (gdnn_range){first, w->depthwise ? end : gdnn_min(end, gdnn_round_up(first + 1, w->width))};
+    return (gdnn_range){first, gdnn_min(end, gdnn_round_up(first + 1, w->width))};
 }
 
 static int64_t first_channel(const worker *w, gdnn_range strip) {
     return strip.first / w->width * w->depth;
 }
 
+/* Whether one tap has too little work to repay loading and storing its sums. */
+static bool is_thin(int64_t depth, int64_t width) {
+    return depth < 2 * GDNN_LINE || width < GDNN_LINE;
+}
+
 /* Makes `x` start at the channels that a strip reads. Returns whether it holds all of the band's windows,
  * which it may do by becoming a padded copy. */
 static bool find_windows(const worker *w, const gdnn_box *band, gdnn_range strip, images *x) {
     x->data += first_channel(w, strip);
-    const int64_t channels = w->depthwise ? gdnn_length(strip) : w->depth;
+    const int64_t channels = w->depth;
     gdnn_box reach, inside;
     double floats = (double)channels;
     for (int axis = 0; axis < 3; axis++) {
@@ -111,7 +105,7 @@ static bool find_windows(const worker *w, const gdnn_box *band, gdnn_range strip
         floats *= (double)gdnn_length(reach.axis[axis]);
     }
     if (!memcmp(&reach, &inside, sizeof reach)) return true;
-    if (w->depth >= THIN || floats > STAGE_FLOATS || !gdnn_volume(&inside)) return false;
+    if (!is_thin(w->depth, w->width) || floats > STAGE_FLOATS || !gdnn_volume(&inside)) return false;
 
     const images stage = images_of(w->room->stage, reach, channels);
     memset(stage.data, 0, (size_t)floats * sizeof(float));
@@ -144,12 +138,6 @@ typedef struct pairs {
     const int64_t *inputs, *outputs;
 } pairs;
 
-/* The first output whose tap lies at `position` or beyond. */
-static int64_t first_to_reach(const gdnn_sweep *s, int64_t tap, int64_t position) {
-    const int64_t distance = gdnn_max(0, position - gdnn_tap_position(s, 0, tap));
-    return s->stride == 1 ? distance : gdnn_divide_up(distance, s->stride);
-}
-
 static pairs join(const worker *w, const gdnn_box *slice, const images *x, const images *y) {
     gdnn_box inputs, outputs;
     int64_t step[3];
@@ -157,8 +145,9 @@ static pairs join(const worker *w, const gdnn_box *slice, const images *x, const
         const gdnn_sweep *s = &w->sweeps[axis];
         const int64_t tap = axis ? slice->axis[axis - 1].first : 0;
         const gdnn_range within = x->box.axis[axis];
-        outputs.axis[axis] = overlap(y->box.axis[axis], (gdnn_range){first_to_reach(s, tap, within.first),
-                                                                     first_to_reach(s, tap, within.end)});
+        outputs.axis[axis] =
+            overlap(y->box.axis[axis], (gdnn_range){gdnn_first_to_reach(s, tap, within.first),
+                                                    gdnn_first_to_reach(s, tap, within.end)});
         if (!gdnn_length(outputs.axis[axis]))
             return (pairs){0, x->data, y->data, w->room->inputs.list, w->room->outputs.list};
         inputs.axis[axis].first = gdnn_tap_position(s, outputs.axis[axis].first, tap);
@@ -191,7 +180,7 @@ static gdnn_place find_weights(worker *w, const gdnn_conv_pass *pass, const gdnn
     const gdnn_place copy = {w->room->b, gdnn_round_up(gdnn_length(strip), GDNN_LINE)};
     const gdnn_range channels = slice->axis[2];
     const int64_t tap = first_tap(w, slice), rows = gdnn_volume(slice);
-    if (!pass->transposed || w->depthwise) {
+    if (!pass->transposed) {
         const gdnn_place place = gdnn_matrix_at(&weights, tap * w->depth + channels.first, strip.first);
         if (strip.first % GDNN_LINE == 0) return place;
         gdnn_tile_kernels(w->isa)->pack(rows, gdnn_length(strip), place.data, place.stride, copy.data);
@@ -225,8 +214,9 @@ static void run_strip(worker *w, const job *j, const gdnn_box *band, gdnn_range 
     if (j->scatters) from.data += first_channel(w, strip);
     const gdnn_cuts slices = slices_of(w, !j->scatters && find_windows(w, band, strip, &from));
     gdnn_gathered p = {.columns = gdnn_length(strip),
-                       .by_column = w->depthwise,
+
                        .bias = pass->bias ? pass->bias + strip.first : NULL};
+    bool finished = false;
     for (int64_t i = 0; i < slices.count; i++) {
         const gdnn_box slice = gdnn_piece(&slices, i);
         pairs met = j->scatters ? join(w, &slice, &to, &from) : join(w, &slice, &from, &to);
@@ -244,16 +234,13 @@ static void run_strip(worker *w, const job *j, const gdnn_box *band, gdnn_range 
         p.a_depths = list_taps(w, &slice, &from);
         p.b = b.data, p.b_stride = b.stride;
         p.c = met.output, p.c_rows = met.outputs;
-        if (covers_band && i == slices.count - 1) {
-            p.relu = gdnn_fuses_relu(pass);
-            p.gate = gdnn_fused_gate(pass) ? gdnn_fused_gate(pass) + (p.c - pass->to) : NULL;
-        }
+        finished = covers_band && i == slices.count - 1;
+        if (finished) p.finish = gdnn_fused_finish(pass, p.c - pass->to, strip.first);
         kernels->multiply(&p);
         p.add = true;
     }
-    if (!p.relu && !p.gate)
-        gdnn_conv_finish(w->isa, pass, to.data - pass->to,
-                         &(gdnn_patch){gdnn_volume(band), p.columns, to.step[2]});
+    gdnn_conv_finish(w->isa, pass, finished, to.data - pass->to,
+                     &(gdnn_patch){gdnn_volume(band), p.columns, to.step[2]});
 }
 
 static gdnn_sweep reversed(gdnn_sweep s) {
@@ -277,22 +264,25 @@ static void run_units(const void *argument, gdnn_range units, int32_t part) {
     }
 }
 
-static int64_t band_pixels(int64_t channels) {
-    return gdnn_min(GDNN_BOX_LIMIT, BAND_FLOATS / gdnn_min(GDNN_PANEL, gdnn_round_up(channels, GDNN_LINE)));
+static int64_t band_pixels(int64_t depth, int64_t width) {
+    const int64_t floats = gdnn_min(GDNN_PANEL, gdnn_round_up(width, GDNN_LINE));
+    const int64_t staged = is_thin(depth, width) ? gdnn_min(2 * GDNN_PANEL, depth) : 0;
+    return gdnn_min(GDNN_BOX_LIMIT, BAND_FLOATS / gdnn_max(floats, staged));
 }
 
 static void convolve(gdnn_context *ctx, const gdnn_convolution *conv, const gdnn_conv_pass *pass) {
     const gdnn_sweeps *s = &conv->sweeps;
     const int64_t strides = s->down.stride * s->across.stride;
     job j = {ctx, conv, pass, .scatters = pass->transposed && strides > 1};
-    j.from = images_of(pass->from, pass->transposed ? output_box(s) : input_box(s),
+    j.from = images_of(pass->from, pass->transposed ? gdnn_output_box(s) : gdnn_input_box(s),
                        pass->transposed ? conv->outputs : conv->inputs);
-    j.to = images_of(pass->to, pass->transposed ? input_box(s) : output_box(s),
+    j.to = images_of(pass->to, pass->transposed ? gdnn_input_box(s) : gdnn_output_box(s),
                      pass->transposed ? conv->inputs : conv->outputs);
     j.panels = gdnn_divide_up(j.to.step[2], GDNN_PANEL);
     j.keeps_panels = j.panels % ctx->threads == 0 && gdnn_volume(&j.to.box) < gdnn_weight_rows(conv);
     const int64_t pixels =
-        gdnn_min(GDNN_BOX_LIMIT, band_pixels(j.to.step[2]) * (j.scatters ? gdnn_min(4, strides) : 1));
+        gdnn_min(GDNN_BOX_LIMIT, band_pixels(j.from.step[2] / conv->groups, j.to.step[2] / conv->groups) *
+                                     (j.scatters ? gdnn_min(4, strides) : 1));
     j.bands = gdnn_cut(j.to.box, pixels, j.keeps_panels ? 1 : ctx->threads);
     gdnn_for(ctx, j.bands.count * j.panels, 1, gdnn_conv_time(conv), run_units, &j);
 }
@@ -303,12 +293,12 @@ static void sum_strip(const worker *w, const gdnn_conv_gradient *gradient, const
     const struct gdnn_gather_kernels *kernels = gdnn_gather_kernels(w->isa);
     const gdnn_convolution *conv = w->conv;
     const gdnn_matrix weights = gdnn_weight_matrix(conv, gradient->weights);
-    const images all = images_of(gradient->dy, output_box(&conv->sweeps), conv->outputs),
+    const images all = images_of(gradient->dy, gdnn_output_box(&conv->sweeps), conv->outputs),
                  dy = part_of(&all, band, strip.first);
-    images x = images_of(gradient->x, input_box(&conv->sweeps), conv->inputs);
+    images x = images_of(gradient->x, gdnn_input_box(&conv->sweeps), conv->inputs);
     const gdnn_cuts slices = slices_of(w, find_windows(w, band, strip, &x));
     gdnn_gathered p = {.columns = gdnn_length(strip),
-                       .by_column = w->depthwise,
+
                        .add = gradient->add,
                        .b_stride = gdnn_round_up(gdnn_length(strip), GDNN_LINE)};
     for (int64_t i = 0; i < slices.count; i++) {
@@ -335,7 +325,8 @@ static void sum_strip(const worker *w, const gdnn_conv_gradient *gradient, const
 static void sum_share(gdnn_isa isa, void *scratch, const gdnn_convolution *conv,
                       const gdnn_gradient_share *share) {
     const worker w = worker_of(isa, scratch, conv, false);
-    const gdnn_cuts bands = gdnn_cut(output_box(&conv->sweeps), band_pixels(conv->outputs), share->chunks);
+    const gdnn_cuts bands =
+        gdnn_cut(gdnn_output_box(&conv->sweeps), band_pixels(w.depth, w.width), share->chunks);
     const gdnn_range own = gdnn_share(bands.count, 1, share->chunk, share->chunks);
     gdnn_conv_gradient gradient = share->gradient;
     for (int64_t i = own.first; i < own.end; i++, gradient.add = true) {

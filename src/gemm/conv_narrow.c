@@ -254,11 +254,12 @@ static void run_packs(const void *argument, gdnn_range packs, int32_t part) {
     const job *j = argument;
     worker w = worker_of(j->ctx->isa, gdnn_scratch(j->ctx, part), j->conv);
     const int64_t floats = j->pass->transposed ? input_floats(&w) : output_floats(&w);
+    const int64_t channels = j->pass->transposed ? j->conv->inputs : j->conv->outputs;
     for (int64_t pack = packs.first; pack < packs.end; pack++) {
         take_pack(&w, pack);
         (j->pass->transposed ? scatter_pack : convolve_pack)(&w, j->pass);
-        gdnn_conv_finish(w.isa, j->pass, w.images.first * floats,
-                         &(gdnn_patch){gdnn_length(w.images), floats, floats});
+        gdnn_conv_finish(w.isa, j->pass, false, w.images.first * floats,
+                         &(gdnn_patch){gdnn_length(w.images) * floats / channels, channels, channels});
     }
 }
 

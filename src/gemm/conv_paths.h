@@ -19,18 +19,12 @@ static inline gdnn_range gdnn_panel_columns(int64_t panel, int64_t columns) {
 /* The nanoseconds that one fast core takes for any of the three products. */
 int64_t gdnn_conv_time(const gdnn_convolution *conv);
 
-/* Whether the pass's epilogue is a ReLU that kernels can apply before they store, or its gate if it is one.
- */
-static inline bool gdnn_fuses_relu(const gdnn_conv_pass *pass) {
-    return pass->apply.activation.function == GDNN_FUNCTION_RELU && pass->apply.data == pass->to;
-}
+/* As much of the pass's epilogue as a kernel can do, on a result that starts `at` floats in, at a channel. */
+gdnn_finish gdnn_fused_finish(const gdnn_conv_pass *pass, int64_t at, int64_t channel);
 
-static inline const float *gdnn_fused_gate(const gdnn_conv_pass *pass) {
-    return pass->gate.activation.function == GDNN_FUNCTION_RELU ? pass->gate.data : NULL;
-}
-
-/* Runs the pass's epilogue over a patch of the result that starts `at` floats in. */
-void gdnn_conv_finish(gdnn_isa isa, const gdnn_conv_pass *pass, int64_t at, const gdnn_patch *patch);
+/* Runs the epilogue over a patch of the result, or if `fused` what is left of it. */
+void gdnn_conv_finish(gdnn_isa isa, const gdnn_conv_pass *pass, bool fused, int64_t at,
+                      const gdnn_patch *patch);
 
 /* Copies the weights of one tap from these outputs to these inputs of a group, with a row for each output. */
 void gdnn_transpose_tap(gdnn_isa isa, const gdnn_convolution *conv, const float *weights, int64_t tap,
@@ -43,6 +37,8 @@ typedef struct gdnn_gradient_share {
     int32_t chunk, chunks;
 } gdnn_gradient_share;
 
+void gdnn_clear_share(const gdnn_convolution *conv, const gdnn_gradient_share *share);
+
 /* A way to convolve. */
 typedef struct gdnn_conv_path {
     /* Whether it is better than the direct way for a pass, or for the weight gradient, whose result has these
@@ -54,4 +50,4 @@ typedef struct gdnn_conv_path {
                       const gdnn_gradient_share *share);
 } gdnn_conv_path;
 
-extern const gdnn_conv_path gdnn_direct_path, gdnn_winograd_path, gdnn_narrow_path;
+extern const gdnn_conv_path gdnn_direct_path, gdnn_winograd_path, gdnn_depthwise_path, gdnn_narrow_path;

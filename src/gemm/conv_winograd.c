@@ -158,18 +158,18 @@ static void transform_weights(const job *j, const blocks *b, gdnn_range channels
 
 static void write_tiles(const job *j, elements outputs, gdnn_range tiles, gdnn_range panel) {
     const gdnn_conv_pass *pass = j->pass;
-    const gdnn_square_finish finish = {pass->bias ? pass->bias + panel.first : NULL, gdnn_fused_gate(pass),
-                                       gdnn_fuses_relu(pass), false};
+    const gdnn_finish finish = gdnn_fused_finish(pass, 0, panel.first);
+    const float *bias = pass->bias ? pass->bias + panel.first : NULL;
     const bool unfinished =
         (pass->apply.activation.function && !finish.relu) || (pass->gate.activation.function && !finish.gate);
     cursor c = cursor_at(&j->to, tiles.first, panel);
     for (int64_t i = 0; i < gdnn_length(tiles); i++) {
         const gdnn_square s = next_square(&c);
         gdnn_winograd_kernels(j->ctx->isa)
-            ->output(outputs.data + i * outputs.width, outputs.stride, &s, &finish);
+            ->output(outputs.data + i * outputs.width, outputs.stride, &s, bias, &finish);
         for (int64_t row = 0; unfinished && row < gdnn_min(GDNN_TILE_SIDE, s.rows.end); row++)
             gdnn_conv_finish(
-                j->ctx->isa, pass, s.at + row * s.row_stride,
+                j->ctx->isa, pass, true, s.at + row * s.row_stride,
                 &(gdnn_patch){gdnn_min(GDNN_TILE_SIDE, s.columns.end), s.channels, s.column_stride});
     }
 }
@@ -260,7 +260,7 @@ static void sum_panel(gdnn_isa isa, void *scratch, const gdnn_convolution *conv,
             const gdnn_square taps =
                 square_of_taps(first, conv->inputs * first.stride, i, gdnn_length(panel));
             kernels->weight_gradient(b.weights.data + i * b.weights.width, b.weights.stride, &taps,
-                                     &(gdnn_square_finish){.add = share->gradient.add});
+                                     share->gradient.add);
         }
     }
 }

@@ -45,13 +45,14 @@ INLINE void accumulate(const gdnn_gathered *p, tile t, bool by_column, gathered_
         a[r] = p->a + p->a_rows[row_of(p, t, r)] + (by_column ? t.j : 0);
         __asm__("" : "+r"(a[r])); /* or the compiler takes the sum apart, and adds it up in the loop */
     }
-    const int64_t b_stride = p->b_stride;
+    const int64_t b_stride = by_column ? 0 : p->b_stride, *b_offset = p->b_depths;
     for (const int64_t *offset = p->a_depths, *end = offset + p->depth; offset != end;
          offset++, b += b_stride) {
         vec b_row[USUAL_VECTORS];
         UNROLL
         for (int v = 0; v < t.vectors; v++)
-            b_row[v] = vec_load(b + v * LANES);
+            b_row[v] = by_column ? load_vector(b + *b_offset, v, t.vectors, t.last) : vec_load(b + v * LANES);
+        if (by_column) b_offset++;
         UNROLL
         for (int r = 0; r < t.rows; r++) {
             const float *element = a[r] + *offset;
@@ -76,14 +77,26 @@ INLINE void store(const gdnn_gathered *p, tile t, gathered_sums sums) {
 }
 
 INLINE void finish(const gdnn_gathered *p, tile t, gathered_sums sums) {
-    if (p->relu) {
+    const gdnn_scaling *scaling = &p->finish.scaling;
+    if (scaling->scale) {
+        UNROLL
+        for (int v = 0; v < t.vectors; v++) {
+            const vec centre = load_vector(scaling->centre + t.j, v, t.vectors, t.last);
+            const vec scale = load_vector(scaling->scale + t.j, v, t.vectors, t.last);
+            const vec shift = load_vector(scaling->shift + t.j, v, t.vectors, t.last);
+            UNROLL
+            for (int r = 0; r < t.rows; r++)
+                sums[r][v] = vec_fma(sums[r][v] - centre, scale, shift);
+        }
+    }
+    if (p->finish.relu) {
         UNROLL
         for (int s = 0; s < t.rows * t.vectors; s++)
             sums[s / t.vectors][s % t.vectors] = vec_relu(sums[s / t.vectors][s % t.vectors]);
-    } else if (p->gate) {
+    } else if (p->finish.gate) {
         UNROLL
         for (int r = 0; r < t.rows; r++) {
-            const float *gate = p->gate + p->c_rows[row_of(p, t, r)] + t.j;
+            const float *gate = p->finish.gate + p->c_rows[row_of(p, t, r)] + t.j;
             UNROLL
             for (int v = 0; v < t.vectors; v++)
                 sums[r][v] = vec_relu_gradient(load_vector(gate, v, t.vectors, t.last), sums[r][v]);
@@ -99,7 +112,10 @@ INLINE void run_tiles(int rows, int vectors, bool by_column, const gdnn_gathered
     for (; t.i < range.end; t.i += rows) {
         gathered_sums sums;
         begin(p, t, sums);
-        accumulate(p, t, by_column, sums);
+        if (by_column && t.last >= LANES) /* with no masks in the loop */
+            accumulate(p, (tile){rows, vectors, t.i, j, LANES}, true, sums);
+        else
+            accumulate(p, t, by_column, sums);
         finish(p, t, sums);
     }
 }
@@ -125,7 +141,7 @@ static void multiply(const gdnn_gathered *p) {
         const int64_t vectors = gdnn_min(USUAL_VECTORS, gdnn_divide_up(p->columns - j, LANES));
         int64_t done = 0;
         for (int64_t height = TALL; height > 0 && done < p->rows; height -= SHORT) {
-            tile_function *const run = tiles[p->by_column][height / SHORT - 1][vectors - 1];
+            tile_function *const run = tiles[p->b_depths != NULL][height / SHORT - 1][vectors - 1];
             const int64_t rows = (gdnn_round_up(p->rows, SHORT) - done) / height * height;
             if (!run || !rows) continue;
             run(p, (gdnn_range){done, done + rows}, j);

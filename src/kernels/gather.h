@@ -5,6 +5,7 @@
  * As in kernels/tile.h, each element of C is one chain of multiply-adds in order of depth. */
 #pragma once
 
+#include "kernels/finish.h"
 #include "kernels/matrix.h"
 
 /* C = start + A B, for at most one panel of columns. */
@@ -12,15 +13,16 @@ typedef struct gdnn_gathered {
     int64_t rows, columns, depth; /* the depth may be 0 */
     const float *a;
     const int64_t *a_rows, *a_depths;
-    bool by_column; /* column j has an A of its own, at a + j, as in a depthwise convolution */
     const float *b; /* each row readable up to a whole cache line */
     int64_t b_stride;
+    /* For a depthwise product, or else NULL: the offsets of B's rows, which need no padding. Column j then
+     * has an A of its own, at a + j. */
+    const int64_t *b_depths;
     float *c;
     const int64_t *c_rows; /* no two rows overlap */
     bool add;              /* C starts from itself, */
     const float *bias;     /* or else from this row, or else from zero */
-    bool relu;             /* applies one to the result */
-    const float *gate; /* the output of a ReLU, laid out like C, to take the result back through; or NULL */
+    gdnn_finish finish;
 } gdnn_gathered;
 
 struct gdnn_gather_kernels {

@@ -19,6 +19,12 @@ static inline int64_t gdnn_tap_position(const gdnn_sweep *sweep, int64_t output,
     return output * sweep->stride + tap * sweep->dilation - sweep->padding;
 }
 
+/* The first output whose tap lies at `position` or beyond. */
+static inline int64_t gdnn_first_to_reach(const gdnn_sweep *sweep, int64_t tap, int64_t position) {
+    const int64_t distance = gdnn_max(0, position - gdnn_tap_position(sweep, 0, tap));
+    return sweep->stride == 1 ? distance : gdnn_divide_up(distance, sweep->stride);
+}
+
 /* The inputs under a window with no dilation, leaving out the padding. */
 static inline gdnn_range gdnn_window_inputs(const gdnn_sweep *sweep, int64_t output) {
     const int64_t first = gdnn_tap_position(sweep, output, 0);

@@ -110,8 +110,22 @@ INLINE void expand(matrix *apply, int side, const gdnn_square *square, float *el
         expand_vector(apply, side, false, s, c, elements, stride);
 }
 
+INLINE vec finished(gdnn_finish f, vec value, int64_t at, int64_t c, int64_t left) {
+    if (f.scaling.scale)
+        value = vec_fma(value - vec_load_up_to(f.scaling.centre + c, left),
+                        vec_load_up_to(f.scaling.scale + c, left), vec_load_up_to(f.scaling.shift + c, left));
+    if (f.relu) value = vec_relu(value);
+    return f.gate ? vec_relu_gradient(vec_load_up_to(f.gate + at, left), value) : value;
+}
+
+/* What is added to a square on its way out: a bias, itself, or nothing. */
+typedef struct addend {
+    const float *bias;
+    bool itself;
+} addend;
+
 INLINE void contract_vector(matrix *apply, int side, bool whole, const float *elements, int64_t stride,
-                            gdnn_square s, gdnn_square_finish finish, int64_t c) {
+                            gdnn_square s, addend add, gdnn_finish finish, int64_t c) {
     vec half[SIDE][SIDE], line[SIDE];
     const int64_t left = whole ? LANES : s.channels - c;
     const float *from = elements + c;
@@ -124,7 +138,7 @@ INLINE void contract_vector(matrix *apply, int side, bool whole, const float *el
         }
         apply(line, half[j]);
     }
-    const vec bias = finish.bias ? vec_load_up_to(finish.bias + c, left) : vec_zero();
+    const vec bias = add.bias ? vec_load_up_to(add.bias + c, left) : vec_zero();
     UNROLL
     for (int i = 0; i < side; i++) {
         if (!whole && !holds(s.rows, i)) continue;
@@ -137,10 +151,8 @@ INLINE void contract_vector(matrix *apply, int side, bool whole, const float *el
         for (int j = 0; j < side; j++) {
             if (!whole && !holds(s.columns, j)) continue;
             const int64_t at = s.at + i * s.row_stride + j * s.column_stride + c;
-            vec value = result[j] + (finish.add ? vec_load_up_to(s.data + at, left) : bias);
-            if (finish.relu) value = vec_relu(value);
-            if (finish.gate) value = vec_relu_gradient(vec_load_up_to(finish.gate + at, left), value);
-            vec_store_up_to(s.data + at, left, value);
+            const vec value = result[j] + (add.itself ? vec_load_up_to(s.data + at, left) : bias);
+            vec_store_up_to(s.data + at, left, finished(finish, value, at, c, left));
         }
     }
 }
@@ -159,24 +171,25 @@ static void output_gradient(const gdnn_square *square, float *elements, int64_t 
     expand(by_a, GDNN_TILE_SIDE, square, elements, stride);
 }
 
-static void output(const float *elements, int64_t stride, const gdnn_square *square,
-                   const gdnn_square_finish *finish) {
+static void output(const float *elements, int64_t stride, const gdnn_square *square, const float *bias,
+                   const gdnn_finish *finish) {
     const gdnn_square s = *square;
-    const gdnn_square_finish f = {finish->bias, finish->gate, finish->relu, false};
+    const gdnn_finish f = *finish;
     int64_t c = 0;
     if (is_whole(&s, GDNN_TILE_SIDE))
         for (; c + LANES <= s.channels; c += LANES)
-            contract_vector(by_a_transposed, GDNN_TILE_SIDE, true, elements, stride, s, f, c);
+            contract_vector(by_a_transposed, GDNN_TILE_SIDE, true, elements, stride, s, (addend){bias, false},
+                            f, c);
     for (; c < s.channels; c += LANES)
-        contract_vector(by_a_transposed, GDNN_TILE_SIDE, false, elements, stride, s, f, c);
+        contract_vector(by_a_transposed, GDNN_TILE_SIDE, false, elements, stride, s, (addend){bias, false}, f,
+                        c);
 }
 
-static void weight_gradient(const float *elements, int64_t stride, const gdnn_square *square,
-                            const gdnn_square_finish *finish) {
+static void weight_gradient(const float *elements, int64_t stride, const gdnn_square *square, bool add) {
     const gdnn_square s = *square;
     for (int64_t c = 0; c < s.channels; c += LANES)
-        contract_vector(by_g_transposed, 3, false, elements, stride, s,
-                        (gdnn_square_finish){.add = finish->add}, c);
+        contract_vector(by_g_transposed, 3, false, elements, stride, s, (addend){NULL, add},
+                        (gdnn_finish){.relu = false}, c);
 }
 
 const struct gdnn_winograd_kernels FOR_THIS_ISA(gdnn_winograd_kernels) = {input, weight, output_gradient,

@@ -5,7 +5,7 @@
  * where x is 6 x 6, and * multiplies the 36 elements one by one. */
 #pragma once
 
-#include "kernels/table.h"
+#include "kernels/finish.h"
 
 #define GDNN_TILE_SIDE 4
 #define GDNN_PATCH_SIDE 6
@@ -20,19 +20,14 @@ typedef struct gdnn_square {
     int64_t channels;
 } gdnn_square;
 
-/* What is done to a square on its way out. `gate` is laid out like the square's data. */
-typedef struct gdnn_square_finish {
-    const float *bias, *gate; /* each may be NULL */
-    bool relu, add;
-} gdnn_square_finish;
-
 /* A square's elements lie `stride` apart, each with its channels padded to whole cache lines. */
 typedef void gdnn_to_elements(const gdnn_square *square, float *elements, int64_t stride);
-typedef void gdnn_from_elements(const float *elements, int64_t stride, const gdnn_square *square,
-                                const gdnn_square_finish *finish);
 
 struct gdnn_winograd_kernels {
     gdnn_to_elements *input, *weight, *output_gradient;
-    gdnn_from_elements *output, *weight_gradient;
+    /* `bias` may be NULL. */
+    void (*output)(const float *elements, int64_t stride, const gdnn_square *square, const float *bias,
+                   const gdnn_finish *finish);
+    void (*weight_gradient)(const float *elements, int64_t stride, const gdnn_square *square, bool add);
 };
 GDNN_KERNEL_TABLE(gdnn_winograd_kernels)

@@ -132,7 +132,7 @@ static void track(const job *j, gdnn_parameter *buffers, double momentum) {
     if (batches) ++*batches;
 }
 
-static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
+static gdnn_scaling scaling(const gdnn_pass *pass, const gdnn_op *op) {
     const batch_norm *b = op->config;
     const job j = job_of(pass, op);
     gdnn_parameter *buffers = buffers_of(op);
@@ -147,15 +147,22 @@ static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
         memcpy(j.s.variance, buffers[RUNNING_VAR].values, bytes);
     }
     j.kernels->prepare_forward(&j.s);
+    return (gdnn_scaling){j.s.centre, j.s.scale, j.s.shift};
+}
+
+static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
+    const batch_norm *b = op->config;
+    const gdnn_scaling s = scaling(pass, op);
     const gdnn_channel_pass map = {op->inputs[0].data,
                                    NULL,
-                                   j.s.centre,
-                                   j.s.scale,
-                                   j.s.shift,
+                                   s.centre,
+                                   s.scale,
+                                   s.shift,
                                    .result = op->output.data,
                                    .activation = op->apply.activation,
                                    .activated = op->apply.data};
-    gdnn_channel_map(pass->ctx, j.view, &map, j.work);
+    gdnn_channel_map(pass->ctx, gdnn_channels_of(op), &map,
+                     (float *)pass->work + floats_before(b->channels, ARRAYS));
     return GDNN_OK;
 }
 
@@ -191,6 +198,7 @@ const gdnn_layer_kind gdnn_batch_norm_kind = {
     .check = check,
     .forward = forward,
     .backward = backward,
+    .scaling = scaling,
 };
 
 gdnn_layer *gdnn_batch_norm(gdnn_context *ctx, int64_t channels, const gdnn_norm_options *options) {

@@ -138,6 +138,7 @@ static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
         .weights = op->parameters[WEIGHT].values,
         .bias = c->no_bias ? NULL : op->parameters[BIAS].values,
         .to = op->output.data,
+        .scaling = op->scaling,
         .apply = op->apply,
     };
     gdnn_convolve(pass->ctx, &convolution, &convolve);
@@ -180,6 +181,7 @@ static const gdnn_field fields[] = {GDNN_FIELD(conv, inputs, INTEGER),
     .traits = {.keeps_inputs = true,                               \
                .takes_epilogues = true,                            \
                .takes_pooling = true,                              \
+               .takes_scaling = true,                              \
                .order = GDNN_CHANNELS_LAST},                       \
     .declare = declare, .shape = shape, .forward = forward, .backward = backward
 

@@ -50,6 +50,7 @@ typedef struct gdnn_traits {
     gdnn_activation activation;         /* it is this and nothing more, so it can be an epilogue */
     bool takes_activation;              /* it runs gdnn_op.apply only */
     bool is_max_pooling, takes_pooling; /* see gdnn_op.pooling */
+    bool takes_scaling; /* it runs gdnn_op.scaling, and its forward leaves gdnn_pass.work alone */
     gdnn_order order;
 } gdnn_traits;
 
@@ -81,6 +82,8 @@ typedef struct gdnn_layer_kind {
      * backward. */
     gdnn_status (*forward)(const gdnn_pass *pass, const gdnn_op *op);
     gdnn_status (*backward)(const gdnn_pass *pass, const gdnn_op *op);
+    /* Optional. When predicting, all that forward would do, for the layer before to do in its place. */
+    gdnn_scaling (*scaling)(const gdnn_pass *pass, const gdnn_op *op);
     /* Optional. The gradient of parameter 0, which backward then leaves out. With an `update`, it goes
      * straight into that. The fused step may put this off until all other gradients are known, if `can_wait`
      * says that this pays and that the result is sure to be finite. */

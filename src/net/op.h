@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gemm/gemm.h"
+#include "kernels/finish.h"
 #include "net/parameter.h"
 
 /* An input or the output of an operation. All data is contiguous. */
@@ -34,6 +35,8 @@ typedef struct gdnn_op {
 
     /* For a layer that takes epilogues: a neighbour's activation, on the output and on input 0's gradient. */
     gdnn_epilogue apply, gate;
+    gdnn_scaling
+        scaling; /* for a layer that takes one: when predicting, what its reader does, before `apply` */
 
     /* For a layer that takes pooling: a max pooling that alone reads its output, after `apply`. If the shape
      * rule sets that one's `is_taken_over`, the output and its gradient are kept pooled, at the start of

@@ -172,6 +172,15 @@ static void offer_poolings(gdnn_plan *plan) {
     }
 }
 
+static void fold_scalings(gdnn_plan *plan) {
+    for (int32_t i = plan->input_count; i < plan->node_count; i++) {
+        gdnn_node *node = plan->nodes[i], *source = node->edges[0].source;
+        node->is_folded = node->layer && node->layer->kind->scaling && source->traits.takes_scaling &&
+                          source->reader_count == 1;
+        if (node->is_folded) source->folded = node;
+    }
+}
+
 /* By a hash table, as qsort() would take memory from malloc(). */
 static gdnn_status find_shared_weights(gdnn_plan *plan) {
     const size_t buckets = 2 * (size_t)plan->node_count;
@@ -198,6 +207,7 @@ gdnn_status gdnn_plan_build(gdnn_context *ctx, gdnn_plan *plan, gdnn_layer *root
     GDNN_TRY(find_shared_weights(plan));
     fuse_activations(plan);
     offer_poolings(plan);
+    fold_scalings(plan);
     return gdnn_plan_assign_slots(plan);
 }
 

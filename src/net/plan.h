@@ -41,6 +41,8 @@ struct gdnn_node {
 
     gdnn_node *applied, *gated; /* the activations that this runs as epilogues */
     bool is_applied;            /* by its source, so it has no forward of its own */
+    gdnn_node *folded;          /* the scaling that this runs when predicting */
+    bool is_folded;
 
     gdnn_storage data[GDNN_MODES], gradient;
     size_t saved_at;

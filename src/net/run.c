@@ -65,6 +65,15 @@ static void accept_buffers(const gdnn_layer *layer) {
             layer->parameters[i].remembered = false;
 }
 
+static gdnn_status run_node_forward(const gdnn_pass *pass, const gdnn_node *node, gdnn_mode mode) {
+    if (mode == GDNN_PREDICTING && node->is_folded) return GDNN_OK;
+    if (mode != GDNN_PREDICTING || !node->folded) return node->layer->kind->forward(pass, &node->op);
+    gdnn_op both = node->op;
+    both.scaling = node->folded->layer->kind->scaling(pass, &node->folded->op);
+    both.apply = node->folded->op.apply;
+    return node->layer->kind->forward(pass, &both);
+}
+
 gdnn_status gdnn_net_run_forward(gdnn_net *net, const gdnn_call *call) {
     const gdnn_plan *plan = &net->plan;
     net->latest.missing = "the latest forward failed";
@@ -82,7 +91,7 @@ gdnn_status gdnn_net_run_forward(gdnn_net *net, const gdnn_call *call) {
         const gdnn_node *node = plan->nodes[i];
         if (node->traits.is_view || node->is_applied) continue;
         pass.random_key = gdnn_random_bits(net->latest.random_key, (uint64_t)i);
-        gdnn_status status = node->layer->kind->forward(&pass, &node->op);
+        gdnn_status status = run_node_forward(&pass, node, plan->mode);
         if (status) return gdnn_blame(net->ctx, status, node->path, node->layer);
     }
     for (int32_t i = 0; call->outputs && i < plan->outputs.count; i++)

@@ -23,7 +23,7 @@ static void use(slots *s, const gdnn_storage *storage) {
 }
 
 static bool shares_input(const gdnn_node *node, gdnn_mode mode) {
-    return node->traits.is_view ||
+    return node->traits.is_view || (node->is_folded && mode == GDNN_PREDICTING) ||
            (node->is_applied && (mode == GDNN_PREDICTING || !node->traits.keeps_inputs));
 }
 

@@ -32,6 +32,7 @@ static const geometry cases[] = {
     {3, 5, 9, 8, 10, .size = {3, 3}, {.groups = 5, .padding = {1, 1}}},
     {3, 83, 19, 17, 83, .size = {3, 3}, {.groups = 83, .padding = {1, 1}}},
     {2, 32, 10, 11, 32, .size = {5, 5}, {.groups = 32, .stride = {2, 2}, .padding = {2, 2}}},
+    {2, 7, 14, 9, 7, .size = {4, 3}, {.groups = 7, .stride = {4, 2}, .padding = {8, 3}, .dilation = {6, 4}}},
     /* Enough 3 x 3 windows for Winograd's algorithm. */
     {3, 16, 14, 14, 32, .size = {3, 3}},
     {2, 37, 17, 19, 21, .size = {3, 3}, {.padding = {1, 1}}},
@@ -217,6 +218,22 @@ TEST_EACH(fusing_a_relu_changes_no_bits, COUNT(cases)) {
     }
     expect_equal(y[0], y[1]);
     expect_equal(dx[0], dx[1]);
+}
+
+TEST_EACH(folding_a_batch_norm_changes_no_bits, 2 * COUNT(cases)) {
+    const geometry *g = &cases[_i / 2];
+    gdnn_layer *conv = conv_of(ctx, g), *norm = gdnn_batch_norm(ctx, g->outputs, NULL);
+    gdnn_layer *model = KEEP(CHAIN(ctx, conv, norm, _i % 2 ? gdnn_relu(ctx) : gdnn_silu(ctx)));
+    OK(gdnn_write_parameter(norm, "weight", random_tensor(SHAPE(g->outputs))));
+    OK(gdnn_write_parameter(norm, "bias", random_tensor(SHAPE(g->outputs))));
+    OK(gdnn_write_parameter(norm, "running_mean", random_tensor(SHAPE(g->outputs))));
+    gdnn_net *net = KEEP(gdnn_net_create(ctx, model));
+    ck_assert(net->plan.nodes[3]->is_folded);
+    const gdnn_tensor *x = input_of(g);
+    gdnn_tensor *folded = empty_tensor(), *apart = empty_tensor();
+    OK(gdnn_predict(net, x, folded));
+    OK(gdnn_forward_many(net, 1, &x, 1, &apart, GDNN_EVALUATION));
+    expect_equal(folded, apart);
 }
 
 TEST_EACH(training_gives_the_same_bits, COUNT(cases)) {
