@@ -3,11 +3,16 @@
 VERSION := $(shell sed -n 's/^\#define GDNN_VERSION "\(.*\)"/\1/p' include/gdnn.h)
 SONAME := libgdnn.so.1
 
+BUILD ?= build
+# `make install` installs what was last built, without being told its options again.
+ifneq ($(filter install install-strip,$(MAKECMDGOALS)),)
+$(eval $(file <$(BUILD)/options))
+endif
+
 CFLAGS ?= -O2 -g1
 PKG_CONFIG ?= pkg-config
 IO ?= 1
 BLAS ?= none
-BUILD ?= build
 # A build in another folder keeps its libraries there too.
 LIB ?= $(if $(filter build,$(BUILD)),lib,$(BUILD)/lib)
 
@@ -55,10 +60,11 @@ LINK_PROGRAM = $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(STATIC) $(DEP
 all: $(STATIC) $(SHARED) ## Build libgdnn.a and libgdnn.so in lib/
 
 # Everything depends on this record of the options, so changing one rebuilds.
-OPTIONS := $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) IO=$(IO) BLAS=$(BLAS)
+quote = '$(subst ','\'',$(1))'
+OPTIONS := $(foreach name,CC AR CPPFLAGS CFLAGS LDFLAGS IO BLAS,$(call quote,$(name) := $(subst $$,$$$$,$($(name)))))
 $(BUILD)/options: FORCE
 	@mkdir -p $(@D)
-	@echo '$(OPTIONS)' | cmp -s - $@ || echo '$(OPTIONS)' > $@
+	@printf '%s\n' $(OPTIONS) | cmp -s - $@ || printf '%s\n' $(OPTIONS) > $@
 
 COMPILE_LIBRARY = $(COMPILE) $(SOURCE_FLAGS) -fPIC -fvisibility=hidden -fno-semantic-interposition
 
@@ -94,5 +100,6 @@ help: ## List the targets
 	@sed -n 's/^\([a-z/-]*\):.* ## \(.*\)/\1|\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | awk -F'|' '{printf "  %-14s %s\n", $$1, $$2}'
 	@echo 'Options: IO=0  BLAS=openblas|reference  PREFIX  DESTDIR  CC  CFLAGS  LDFLAGS  DATA=folder  ARGS="--help"'
 
-include pkgconfig/install.mk examples/examples.mk tests/tests.mk tests/parity/parity.mk tests/bench/bench.mk .ci/checks.mk
+include pkgconfig/install.mk pkgconfig/abi.mk examples/examples.mk tests/tests.mk tests/parity/parity.mk tests/bench/bench.mk .ci/checks.mk
+include tests/hosts/hosts.mk
 -include $(wildcard $(BUILD)/objects/*/*.d $(BUILD)/objects/*/*/*.d)
