@@ -14,10 +14,15 @@ typedef struct attention {
 
 /* y (rows, outputs) = x (rows, width) W + bias, by the rows of a public weight from `first` on. */
 typedef struct projection {
-    gdnn_parameter *weight, *bias;
+    gdnn_parameter *weight;
+    bool has_bias; /* which is the next parameter */
     int64_t first, outputs, rows;
     gdnn_place x, y, dx, dy;
 } projection;
+
+static gdnn_parameter *bias_of(const projection *p) {
+    return p->weight + 1;
+}
 
 typedef struct stages {
     int32_t input_count; /* of real numbers, each with a projection */
@@ -139,28 +144,30 @@ static stages stages_of(const gdnn_pass *pass, const gdnn_op *op) {
     s.heads.dropout = pass->training ? a->dropout : 0;
     s.heads.random_key = pass->random_key;
 
+    const int64_t rows = op->inputs[0].count / width;
+    const gdnn_port *x = op->inputs, *source = x + a->cross, *y = &op->output;
     gdnn_parameter *in = op->parameters, *out = in + (a->no_bias ? 1 : 2);
-    for (int32_t i = 0; i < s.input_count; i++) {
-        const gdnn_port *x = &op->inputs[i];
-        s.in[i] = (projection){in,
-                               a->no_bias ? NULL : in + 1,
-                               i * width,
-                               (a->cross ? 1 + i : 3) * width,
-                               x->count / width,
-                               .x = {x->data, width},
-                               .y = i ? values->k : values->q,
-                               .dx = {x->gradient, width},
-                               .dy = i ? gradients->k : gradients->q};
-    }
+    s.in[0] = (projection){in,          !a->no_bias,      0,         a->cross ? width : 3 * width,
+                           rows,        {x->data, width}, values->q, {x->gradient, width},
+                           gradients->q};
+    s.in[1] = (projection){in,
+                           !a->no_bias,
+                           width,
+                           2 * width,
+                           source->count / width,
+                           {source->data, width},
+                           values->k,
+                           {source->gradient, width},
+                           gradients->k};
     s.out = (projection){out,
-                         a->no_bias ? NULL : out + 1,
+                         !a->no_bias,
                          0,
                          width,
-                         s.in[0].rows,
-                         .x = values->mixed,
-                         .y = {op->output.data, width},
-                         .dx = gradients->mixed,
-                         .dy = {op->output.gradient, width}};
+                         rows,
+                         values->mixed,
+                         {y->data, width},
+                         gradients->mixed,
+                         {y->gradient, width}};
     return s;
 }
 
@@ -182,7 +189,7 @@ static gdnn_matrix matrix_of(const projection *p, const float *array) {
 static void project(gdnn_context *ctx, const projection *p) {
     gdnn_gemm(ctx, &(gdnn_product){p->rows, p->outputs, inputs_of(p), rows_at(p->x),
                                    matrix_of(p, p->weight->values), rows_at(p->y),
-                                   .bias = p->bias ? p->bias->values + p->first : NULL});
+                                   .bias = p->has_bias ? bias_of(p)->values + p->first : NULL});
 }
 
 static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
@@ -221,7 +228,7 @@ static void bias_gradient(const void *argument, gdnn_range columns, int32_t part
     const projection *p = j->p;
     gdnn_array_kernels(j->isa)->column_sums(p->rows, gdnn_length(columns), p->dy.data + columns.first,
                                             p->dy.stride, j->add,
-                                            p->bias->gradient + p->first + columns.first);
+                                            bias_of(p)->gradient + p->first + columns.first);
 }
 
 /* Takes `count` projections that share a weight and a bias. */
@@ -230,16 +237,16 @@ static void bias_gradient(const void *argument, gdnn_range columns, int32_t part
 static void parameter_gradients(const gdnn_pass *pass, const projection *first, int32_t count,
                                 float *partials) {
     const bool of_weight = gdnn_wants_gradient(pass, first->weight),
-               of_bias = first->bias && gdnn_wants_gradient(pass, first->bias);
+               of_bias = first->has_bias && gdnn_wants_gradient(pass, bias_of(first));
     const bool add_weight = of_weight && gdnn_claim_gradient(first->weight),
-               add_bias = of_bias && gdnn_claim_gradient(first->bias);
+               add_bias = of_bias && gdnn_claim_gradient(bias_of(first));
     const bool in_passing = of_weight && of_bias && first->weight->layout == GDNN_IN_PANELS;
     for (const projection *p = first; p < first + count; p++) {
         if (of_weight) {
             gdnn_product product = weight_gradient(p);
             product.beta = add_weight;
             product.partials = partials;
-            if (in_passing) product.sums = (gdnn_sums){p->bias->gradient + p->first, add_bias};
+            if (in_passing) product.sums = (gdnn_sums){bias_of(p)->gradient + p->first, add_bias};
             gdnn_gemm(pass->ctx, &product);
         }
         if (of_bias && !in_passing)
@@ -250,7 +257,7 @@ static void parameter_gradients(const gdnn_pass *pass, const projection *first, 
 
 static bool needs_gradient(const gdnn_pass *pass, const projection *p) {
     return p->dx.data || gdnn_wants_gradient(pass, p->weight) ||
-           (p->bias && gdnn_wants_gradient(pass, p->bias));
+           (p->has_bias && gdnn_wants_gradient(pass, bias_of(p)));
 }
 
 static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
