@@ -1,8 +1,51 @@
 /* Adding layers to containers. */
+#include "net/children.h"
+
+#include "core/random.h"
 #include "net/walk.h"
 
 #include <stdio.h>
 #include <string.h>
+
+/* The room for the children is followed, in the same block, by an open hash table of their names, with two
+ * buckets for each. A bucket holds a position plus one, or 0. The hash starts from the container's address,
+ * so that a file cannot choose names that collide. */
+static int32_t *bucket_of(const gdnn_layer *container, const char *name, size_t length) {
+    int32_t *buckets = (int32_t *)(container->children + container->child_capacity);
+    uint64_t hash = (uintptr_t)container;
+    for (size_t i = 0; i < length; i++)
+        hash = gdnn_random_bits(hash, (unsigned char)name[i]);
+    for (;; hash++) {
+        int32_t *bucket = &buckets[hash & (2 * container->child_capacity - 1)];
+        if (!*bucket) return bucket;
+        const char *held = container->children[*bucket - 1].name;
+        if (!strncmp(held, name, length) && !held[length]) return bucket;
+    }
+}
+
+int32_t gdnn_find_child(const gdnn_layer *container, const char *name, size_t length) {
+    return container->children ? *bucket_of(container, name, length) - 1 : -1;
+}
+
+static void put_child(gdnn_layer *container, int32_t position, gdnn_child child) {
+    container->children[position] = child;
+    *bucket_of(container, child.name, strlen(child.name)) = position + 1;
+}
+
+static gdnn_status make_room(gdnn_layer *container) {
+    if ((size_t)container->child_count < container->child_capacity) return GDNN_OK;
+    const size_t capacity = container->child_capacity ? 2 * container->child_capacity : 4;
+    gdnn_child *larger =
+        gdnn_new(container->ctx, capacity * (sizeof *larger + 2 * sizeof(int32_t)), "a container");
+    if (!larger) return GDNN_OUT_OF_MEMORY;
+    gdnn_child *old = container->children;
+    container->children = larger;
+    container->child_capacity = capacity;
+    for (int32_t i = 0; i < container->child_count; i++)
+        put_child(container, i, old[i]);
+    gdnn_deallocate(container->ctx, old);
+    return GDNN_OK;
+}
 
 gdnn_status gdnn_check_name(gdnn_context *ctx, const char *name, size_t length) {
     if (!length || length > GDNN_MAX_NAME)
@@ -38,9 +81,8 @@ static gdnn_status check_child(gdnn_layer *container, const char *name, gdnn_lay
     if (container->child_count == GDNN_MAX_LAYERS)
         return gdnn_invalid(ctx, "a container holds at most %d layers", GDNN_MAX_LAYERS);
     GDNN_TRY(gdnn_check_name(ctx, name, strlen(name)));
-    for (int32_t i = 0; container->has_named_children && i < container->child_count; i++)
-        if (!strcmp(container->children[i].name, name))
-            return gdnn_invalid(ctx, "the container already has a layer named \"%s\"", name);
+    if (gdnn_find_child(container, name, strlen(name)) >= 0)
+        return gdnn_invalid(ctx, "the container already has a layer named \"%s\"", name);
     if (sources) GDNN_TRY(container->kind->check_sources(container, name, sources));
     return gdnn_walk(ctx, child, refuse_cycle, container);
 }
@@ -52,20 +94,15 @@ static gdnn_status adopt(gdnn_layer *container, const char *name, gdnn_layer *ch
     char position[16];
     snprintf(position, sizeof position, "%" PRId32, container->child_count);
     if (!name) name = position;
-    if (strcmp(name, position) != 0) container->has_named_children = true;
     GDNN_TRY(check_child(container, name, child, sources));
+    GDNN_TRY(make_room(container));
 
-    gdnn_buffer list = {container->children, container->child_capacity};
-    GDNN_TRY(gdnn_buffer_extend(ctx, &list, (size_t)container->child_count * sizeof(gdnn_child),
-                                sizeof(gdnn_child), "a container"));
-    container->children = list.data;
-    container->child_capacity = list.capacity;
     size_t name_size = strlen(name) + 1, sources_size = sources ? strlen(sources) + 1 : 0;
     char *text = gdnn_new(ctx, name_size + sources_size, "a layer's name");
     if (!text) return GDNN_OUT_OF_MEMORY;
-    container->children[container->child_count++] =
-        (gdnn_child){child, memcpy(text, name, name_size),
-                     sources ? memcpy(text + name_size, sources, sources_size) : NULL};
+    put_child(container, container->child_count++,
+              (gdnn_child){child, memcpy(text, name, name_size),
+                           sources ? memcpy(text + name_size, sources, sources_size) : NULL});
     ctx->structure_version++;
     return GDNN_OK;
 }

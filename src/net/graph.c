@@ -1,4 +1,5 @@
 /* The container whose children are wired by name. */
+#include "net/children.h"
 #include "net/containers.h"
 
 #include <string.h>
@@ -23,19 +24,14 @@ static bool next_source(const char **list, source *item) {
     return item->whole_length;
 }
 
-static bool names(const source *item, const char *name, size_t length) {
-    return item->length == length && !memcmp(item->name, name, length);
-}
-
 /* Numbers the graph's inputs and then its first `child_count` children. Gives -1 for an unknown name. */
 static int32_t find(const gdnn_layer *layer, int32_t child_count, const source *item) {
+    const int32_t child = gdnn_find_child(layer, item->name, item->length);
+    if (child >= 0 && child < child_count) return layer->traits.least_inputs + child;
     const char *inputs = ((const graph *)layer->config)->inputs;
     source input;
     for (int32_t i = 0; next_source(&inputs, &input); i++)
-        if (names(item, input.name, input.length)) return i;
-    for (int32_t i = child_count - 1; i >= 0; i--)
-        if (names(item, layer->children[i].name, strlen(layer->children[i].name)))
-            return layer->traits.least_inputs + i;
+        if (input.length == item->length && !memcmp(input.name, item->name, item->length)) return i;
     return -1;
 }
 
