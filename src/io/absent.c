@@ -1,5 +1,4 @@
-/* Stands in for the rest of this folder in a build made with IO=0, so that every build has the same symbols.
- */
+/* Stands in for the rest of this folder in a build with IO=0, so that every build has the same symbols. */
 #include "core/tensor.h"
 #include "net/layer.h"
 

@@ -7,32 +7,27 @@ gdnn_status gdnn_in_file(const gdnn_file *file, gdnn_status status) {
     return status;
 }
 
-static gdnn_status parse_header(gdnn_file *file) {
-    gdnn_context *ctx = file->ctx;
+/* Finds the header's length, and so where the data starts. */
+static gdnn_status read_length(gdnn_file *file, uint64_t *length) {
     const gdnn_source *source = &file->source;
-    uint64_t length = 0;
-    if (source->size >= 8) GDNN_TRY(gdnn_source_read(source, 0, 8, "header", &length));
-    char first = 0;
-    if (source->size > 8) GDNN_TRY(gdnn_source_read(source, 8, 1, "header", &first));
-    if (first != '{' || length > UINT32_MAX) GDNN_TRY(gdnn_source_refuse_foreign(source));
+    char start[9] = "";
+    GDNN_TRY(gdnn_source_read(source, 0, (size_t)gdnn_min(source->size, sizeof start), "header", start));
+    memcpy(length, start, sizeof *length);
+    const char first = start[8];
+    if (first != '{' || *length > UINT32_MAX) GDNN_TRY(gdnn_source_refuse_foreign(source));
     GDNN_TRY(gdnn_source_check(source, 0, 10, "shortest header"));
-    if (!strchr("{ \t\r\n", first) || !first)
-        return gdnn_malformed(ctx, "is not a safetensors file: no JSON follows its first 8 bytes");
-    if (length > GDNN_MAX_HEADER_BYTES)
-        return gdnn_malformed(ctx, "its header claims %" PRIu64 " bytes, past the limit of %d", length,
+    if (!first || !strchr("{ \t\r\n", first))
+        return gdnn_malformed(file->ctx, "is not a safetensors file: no JSON follows its first 8 bytes");
+    if (*length > GDNN_MAX_HEADER_BYTES)
+        return gdnn_malformed(file->ctx, "its header claims %" PRIu64 " bytes, past the limit of %d", *length,
                               GDNN_MAX_HEADER_BYTES);
-    GDNN_TRY(gdnn_source_check(source, 8, length, "header"));
-    file->data_offset = 8 + (int64_t)length;
-    char *text = gdnn_new(ctx, (size_t)length + 1, "a file's header");
-    if (!text) return GDNN_OUT_OF_MEMORY;
-    gdnn_status status = gdnn_source_read(source, 8, (size_t)length, "header", text);
-    if (!status) status = gdnn_json_parse(ctx, "header", text, (size_t)length, &file->header);
-    gdnn_deallocate(ctx, text);
-    if (status || json_is_object(file->header)) return status;
-    return gdnn_malformed(ctx, "its header is not a JSON object");
+    file->data_offset = 8 + (int64_t)*length;
+    return gdnn_source_check(source, 8, *length, "header");
 }
 
 static gdnn_status read_metadata(gdnn_file *file, json_t *metadata) {
+    if (file->metadata) return gdnn_malformed(file->ctx, "is given twice");
+    file->metadata = json_incref(metadata);
     if (json_is_null(metadata)) return GDNN_OK;
     if (!json_is_object(metadata)) return gdnn_malformed(file->ctx, "is not a JSON object");
     const char *key;
@@ -40,7 +35,6 @@ static gdnn_status read_metadata(gdnn_file *file, json_t *metadata) {
     json_object_foreach(metadata, key, value) {
         if (!json_is_string(value)) return gdnn_malformed(file->ctx, "%.200s is not a string", key);
     }
-    file->metadata = metadata;
     const char *version = gdnn_file_metadata(file, GDNN_KEY_PREFIX "version");
     if (!version || !strcmp(version, GDNN_FORMAT_VERSION)) return GDNN_OK;
     return gdnn_fail(file->ctx, GDNN_UNSUPPORTED,
@@ -48,24 +42,61 @@ static gdnn_status read_metadata(gdnn_file *file, json_t *metadata) {
                      version);
 }
 
-static gdnn_status read_entry(gdnn_file *file, const char *name, const json_t *entry) {
-    gdnn_context *ctx = file->ctx;
-    const char *dtype;
-    json_t *shape;
-    json_int_t first, end;
-    GDNN_TRY(gdnn_json_unpack(ctx, entry, "{s:s, s:o, s:[II!]}", "dtype", &dtype, "shape", &shape,
-                              "data_offsets", &first, &end));
-    gdnn_stored tensor = {name, gdnn_element_named(dtype), .first = first, .end = end};
-    if (!tensor.type) return gdnn_malformed(ctx, "has the unknown dtype \"%.40s\"", dtype);
-    GDNN_TRY(gdnn_json_read_list(ctx, "shape", shape, &tensor.shape));
-    GDNN_TRY(gdnn_blame_file(ctx, gdnn_shape_check(ctx, &tensor.shape)));
-    const int64_t bits = gdnn_shape_count(&tensor.shape) * tensor.type->bits;
-    if (first < 0 || end < first || bits % 8 || end - first != bits / 8)
-        return gdnn_malformed(ctx,
-                              "%s of shape %s takes %" PRId64 " bytes, but its offsets are %lld and %lld",
-                              dtype, gdnn_shape_text(&tensor.shape).text, bits / 8, first, end);
+static gdnn_status read_entry(gdnn_context *ctx, const json_t *entry, gdnn_stored *tensor) {
+    const char *dtype = json_string_value(json_object_get(entry, "dtype"));
+    if (!dtype) return gdnn_malformed(ctx, "has no dtype");
+    tensor->type = gdnn_element_named(dtype);
+    if (!tensor->type) return gdnn_malformed(ctx, "has the unknown dtype \"%.40s\"", dtype);
+    GDNN_TRY(gdnn_json_read_list(ctx, "shape", json_object_get(entry, "shape"), &tensor->shape));
+    GDNN_TRY(gdnn_blame_file(ctx, gdnn_shape_check(ctx, &tensor->shape)));
+    gdnn_shape offsets;
+    if (gdnn_json_read_list(ctx, "", json_object_get(entry, "data_offsets"), &offsets) || offsets.rank != 2)
+        return gdnn_malformed(ctx, "data_offsets must be a list of two integers");
+    const int64_t first = tensor->first = offsets.size[0], end = tensor->end = offsets.size[1];
+    const int64_t bits = gdnn_shape_count(&tensor->shape) * tensor->type->bits;
+    if (first >= 0 && end >= first && bits % 8 == 0 && end - first == bits / 8) return GDNN_OK;
+    return gdnn_malformed(
+        ctx, "%s of shape %s takes %" PRId64 " bytes, but its offsets are %" PRId64 " and %" PRId64, dtype,
+        gdnn_shape_text(&tensor->shape).text, bits / 8, first, end);
+}
+
+typedef struct header_reader {
+    gdnn_file *file;
+    gdnn_buffer tensors;
+    char *next_name;
+} header_reader;
+
+static gdnn_status add_tensor(header_reader *reader, const char *name, const json_t *entry) {
+    gdnn_file *file = reader->file;
+    gdnn_stored tensor = {.name = reader->next_name};
+    GDNN_TRY(read_entry(file->ctx, entry, &tensor));
+    GDNN_TRY(gdnn_buffer_extend(file->ctx, &reader->tensors, file->tensor_count * sizeof tensor,
+                                sizeof tensor, "a file's list of tensors"));
+    reader->next_name = stpcpy(reader->next_name, name) + 1;
+    file->tensors = reader->tensors.data;
     file->tensors[file->tensor_count++] = tensor;
     return GDNN_OK;
+}
+
+static gdnn_status read_member(void *user, const char *key, json_t *value) {
+    header_reader *reader = user;
+    const gdnn_status status =
+        strcmp(key, GDNN_METADATA) ? add_tensor(reader, key, value) : read_metadata(reader->file, value);
+    if (status) gdnn_locate(reader->file->ctx, "%.200s", key);
+    return status;
+}
+
+static gdnn_status parse_header(gdnn_file *file, size_t length) {
+    gdnn_context *ctx = file->ctx;
+    file->tensors = gdnn_new(ctx, sizeof *file->tensors, "a file's list of tensors");
+    file->tensor_names = gdnn_new(ctx, length, "a file's names"); /* none is longer than in the header */
+    char *text = gdnn_new(ctx, length, "a file's header");
+    header_reader reader = {file, {file->tensors, sizeof *file->tensors}, file->tensor_names};
+    gdnn_status status = file->tensors && file->tensor_names && text ? GDNN_OK : GDNN_OUT_OF_MEMORY;
+    if (!status) status = gdnn_source_read(&file->source, 8, length, "header", text);
+    if (!status) status = gdnn_json_parse_members(ctx, "header", text, length, read_member, &reader);
+    gdnn_deallocate(ctx, text);
+    return status;
 }
 
 static int by_offset(const void *left, const void *right) {
@@ -78,8 +109,7 @@ static int by_name(const void *left, const void *right) {
     return strcmp(((const gdnn_stored *)left)->name, ((const gdnn_stored *)right)->name);
 }
 
-/* The tensors must cover the data exactly. Then none can claim more memory than the file's size accounts for.
- */
+/* The tensors must cover the data exactly, so that none can claim more memory than the file has bytes. */
 static gdnn_status check_coverage(gdnn_file *file) {
     qsort(file->tensors, file->tensor_count, sizeof *file->tensors, by_offset);
     int64_t end = 0;
@@ -95,20 +125,14 @@ static gdnn_status check_coverage(gdnn_file *file) {
 }
 
 static gdnn_status read_header(gdnn_file *file) {
-    GDNN_TRY(parse_header(file));
-    const char *name;
-    json_t *entry;
-    file->tensors = gdnn_new(file->ctx, (json_object_size(file->header) + 1) * sizeof *file->tensors,
-                             "a file's list of tensors");
-    if (!file->tensors) return GDNN_OUT_OF_MEMORY;
-    json_object_foreach(file->header, name, entry) {
-        gdnn_status status =
-            strcmp(name, "__metadata__") ? read_entry(file, name, entry) : read_metadata(file, entry);
-        if (status) gdnn_locate(file->ctx, "%.200s", name);
-        GDNN_TRY(status);
-    }
+    uint64_t length;
+    GDNN_TRY(read_length(file, &length));
+    GDNN_TRY(parse_header(file, (size_t)length));
     GDNN_TRY(check_coverage(file));
     qsort(file->tensors, file->tensor_count, sizeof *file->tensors, by_name);
+    for (size_t i = 1; i < file->tensor_count; i++)
+        if (!by_name(&file->tensors[i - 1], &file->tensors[i]))
+            return gdnn_malformed(file->ctx, "%.200s: is given twice", file->tensors[i].name);
     return GDNN_OK;
 }
 
@@ -141,7 +165,8 @@ void gdnn_file_free(gdnn_file *file) {
     if (!file) return;
     gdnn_context *ctx = file->ctx;
     gdnn_source_close(&file->source);
-    json_decref(file->header);
+    json_decref(file->metadata);
+    gdnn_deallocate(ctx, file->tensor_names);
     gdnn_deallocate(ctx, file->tensors);
     gdnn_deallocate(ctx, file->mismatches.buffer.data);
     gdnn_deallocate(ctx, file);

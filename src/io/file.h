@@ -6,7 +6,9 @@
 
 #include <string.h>
 
+#define GDNN_MAX_HEADER_BYTES (16 << 20)
 #define GDNN_FORMAT_VERSION "1"
+#define GDNN_METADATA "__metadata__"
 #define GDNN_KEY_PREFIX "gdnn."    /* of gdnn's own metadata */
 #define GDNN_TENSOR_PREFIX "gdnn:" /* of tensors that are not the model's: no layer's name has a colon */
 
@@ -25,9 +27,9 @@ struct gdnn_file {
     gdnn_context *ctx;
     gdnn_source source;
     int64_t data_offset;
-    json_t *header;
-    const json_t *metadata; /* or NULL */
-    gdnn_stored *tensors;   /* by name */
+    json_t *metadata;     /* or NULL */
+    gdnn_stored *tensors; /* by name */
+    char *tensor_names;
     size_t tensor_count;
     gdnn_text mismatches;
     char name[]; /* for messages */

@@ -7,8 +7,6 @@
 
 #include <jansson.h>
 
-#define GDNN_MAX_HEADER_BYTES (16 << 20)
-
 /* A string that grows. Its owner frees `buffer.data`. */
 typedef struct gdnn_text {
     gdnn_context *ctx;
@@ -17,20 +15,26 @@ typedef struct gdnn_text {
 } gdnn_text;
 
 gdnn_status gdnn_text_append(gdnn_text *text, const char *more, size_t length);
-gdnn_status gdnn_json_print(const json_t *value, gdnn_text *text);
 
-/* Refuses text that would cost jansson too much memory or stack. `what` names it, as in "header". */
-gdnn_status gdnn_json_check(gdnn_context *ctx, const char *what, const char *text, size_t length);
+/* Appends `before` and then `value`, which it takes over. A NULL value is one that could not be allocated. */
+gdnn_status gdnn_json_print(gdnn_text *text, const char *before, json_t *value);
+
+/* Refuses text about to be saved that is past the limits of parsing. `what` names it, as in "header". */
+gdnn_status gdnn_check_readable(gdnn_context *ctx, const char *what, const gdnn_text *text);
 
 gdnn_status gdnn_json_parse(gdnn_context *ctx, const char *what, const char *text, size_t length,
                             json_t **value);
 
+typedef gdnn_status gdnn_member_reader(void *user, const char *key, json_t *value);
+
+/* Passes each member of a large object to `read`. Parses a few at a time, since the whole tree would take ten
+ * times the text's memory; so it writes over `text`, and may not notice a key that is given twice. */
+gdnn_status gdnn_json_parse_members(gdnn_context *ctx, const char *what, char *text, size_t length,
+                                    gdnn_member_reader *read, void *user);
+
 /* Adds `value` to an object, or to an array if `key` is NULL, taking it over even on failure. A NULL value or
  * container is one that could not be allocated. */
 gdnn_status gdnn_json_add(gdnn_context *ctx, json_t *container, const char *key, json_t *value);
-
-/* Adds the text of `value` to an object, as a string. */
-gdnn_status gdnn_json_add_as_text(gdnn_context *ctx, json_t *object, const char *key, const json_t *value);
 
 /* Reads a value as json_unpack() does. */
 gdnn_status gdnn_json_unpack(gdnn_context *ctx, const json_t *value, const char *format, ...);

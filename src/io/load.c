@@ -1,5 +1,4 @@
-/* Loading weights, models and checkpoints. Each load is checked and planned in full before it changes a
- * thing.
+/* Loading weights, models and checkpoints. A load is checked and planned in full before it changes a thing.
  */
 #include "io/architecture.h"
 #include "io/training.h"
@@ -125,7 +124,7 @@ gdnn_status gdnn_load_weights(gdnn_file *file, gdnn_layer *model, const char *pa
 static gdnn_status declare_model(const gdnn_file *file, gdnn_layer **model) {
     json_auto_t *records = NULL;
     GDNN_TRY(gdnn_architecture_read(file, &records));
-    return gdnn_architecture_declare(file->ctx, records, model);
+    return gdnn_architecture_declare(file, records, model);
 }
 
 gdnn_layer *gdnn_load_model(gdnn_file *file) {
@@ -135,12 +134,12 @@ gdnn_layer *gdnn_load_model(gdnn_file *file) {
     loading l = begin(file, NULL);
     gdnn_status status = declare_model(file, &model);
     if (!status) status = load_weights(&l, model);
-    if (!end(&l, status == GDNN_IO_ERROR ? status : gdnn_blame_file(file->ctx, status))) return model;
+    if (!end(&l, gdnn_blame_file(file->ctx, status))) return model;
     gdnn_layer_free(model);
     return gdnn_no_handle(file->ctx);
 }
 
-static gdnn_status load_checkpoint(loading *l, gdnn_layer *model, const gdnn_architecture *own,
+static gdnn_status load_checkpoint(loading *l, gdnn_layer *model, const gdnn_layer_list *own,
                                    const gdnn_training_state *state) {
     json_auto_t *record = NULL, *records = NULL;
     GDNN_TRY(gdnn_file_section(l->file, GDNN_TRAINING_KEY,
@@ -164,9 +163,9 @@ gdnn_status gdnn_load_checkpoint(gdnn_file *file, gdnn_layer *model, const gdnn_
     GDNN_OWN_FLOAT_MODE;
     GDNN_TRY(gdnn_check_model(file->ctx, model));
     loading l = begin(file, NULL);
-    gdnn_architecture own;
-    gdnn_status status = gdnn_architecture_of(file->ctx, model, &own);
+    gdnn_layer_list own;
+    gdnn_status status = gdnn_list_layers(file->ctx, model, &own);
     if (!status) status = load_checkpoint(&l, model, &own, training);
-    gdnn_architecture_release(&own);
+    gdnn_layer_list_release(&own);
     return end(&l, status);
 }

@@ -85,16 +85,20 @@ static gdnn_status read_header(const gdnn_source *source, layout *l) {
 /* The file's first axis runs fastest. Reads it in pieces, and puts each element in its row-major place. */
 static gdnn_status read_fortran(const gdnn_source *source, const layout *l, int64_t count, uint8_t *data) {
     const size_t size = gdnn_element_size(l->type);
+    int64_t index[GDNN_MAX_RANK] = {0}, stride[GDNN_MAX_RANK] = {0}, place = 0;
+    for (int32_t axis = 0; axis < l->shape.rank; axis++)
+        stride[axis] = gdnn_shape_span(&l->shape, axis + 1, l->shape.rank);
     uint8_t piece[4096];
     for (int64_t first = 0, most = (int64_t)(sizeof piece / size); first < count; first += most) {
-        const int64_t taken = gdnn_min(most, count - first);
-        GDNN_TRY(
-            gdnn_source_read(source, l->offset + first * (int64_t)size, (size_t)taken * size, "data", piece));
-        for (int64_t i = 0; i < taken; i++) {
-            int64_t place = 0, rest = first + i;
-            for (int32_t axis = 0; axis < l->shape.rank; rest /= l->shape.size[axis++])
-                place = place * l->shape.size[axis] + rest % l->shape.size[axis];
-            memcpy(data + (size_t)place * size, piece + (size_t)i * size, size);
+        const size_t bytes = (size_t)gdnn_min(most, count - first) * size;
+        GDNN_TRY(gdnn_source_read(source, l->offset + first * (int64_t)size, bytes, "data", piece));
+        for (size_t at = 0; at < bytes; at += size) {
+            memcpy(data + (size_t)place * size, piece + at, size);
+            for (int32_t axis = 0; axis < l->shape.rank; index[axis++] = 0) { /* like an odometer */
+                place += stride[axis];
+                if (++index[axis] < l->shape.size[axis]) break;
+                place -= stride[axis] * index[axis];
+            }
         }
     }
     return GDNN_OK;

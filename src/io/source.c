@@ -29,6 +29,17 @@ void gdnn_source_close(gdnn_source *source) {
     source->descriptor = -1;
 }
 
+gdnn_status gdnn_source_check_unchanged(const gdnn_source *source) {
+    struct stat status;
+    if (source->descriptor < 0) return GDNN_OK;
+    if (fstat(source->descriptor, &status))
+        return gdnn_fail(source->ctx, GDNN_IO_ERROR, "cannot be read: %s", strerror(errno));
+    if (status.st_size == source->size) return GDNN_OK;
+    return gdnn_fail(source->ctx, GDNN_IO_ERROR,
+                     "had %" PRId64 " bytes when it was opened, and now has %" PRId64, source->size,
+                     (int64_t)status.st_size);
+}
+
 gdnn_status gdnn_source_check(const gdnn_source *source, int64_t offset, uint64_t bytes, const char *what) {
     const int64_t left = gdnn_max(0, source->size - offset);
     if (bytes <= (uint64_t)left) return GDNN_OK;

@@ -5,10 +5,10 @@
 
 #define gdnn_malformed(ctx, ...) gdnn_fail(ctx, GDNN_BAD_FORMAT, __VA_ARGS__)
 
-/* Passes on the failure of a check that was made for the host's arguments, when the value came from a file.
- */
+/* Passes on the failure of a check that is meant for the host's arguments, where a file gave the value. */
 static inline gdnn_status gdnn_blame_file(gdnn_context *ctx, gdnn_status status) {
-    if (status && status != GDNN_OUT_OF_MEMORY) status = ctx->failure.status = GDNN_BAD_FORMAT;
+    if (status == GDNN_INVALID_ARGUMENT || status == GDNN_SHAPE_MISMATCH)
+        status = ctx->failure.status = GDNN_BAD_FORMAT;
     return status;
 }
 
@@ -23,6 +23,9 @@ typedef struct gdnn_source {
 gdnn_status gdnn_source_open(gdnn_source *source, gdnn_context *ctx, const char *path);
 gdnn_status gdnn_source_wrap(gdnn_source *source, gdnn_context *ctx, const void *data, int64_t size);
 void gdnn_source_close(gdnn_source *source);
+
+/* Refuses a file whose size is no longer what it was when it was opened. */
+gdnn_status gdnn_source_check_unchanged(const gdnn_source *source);
 
 /* Refuses a source that ends before the `bytes` of its `what` at `offset`. */
 gdnn_status gdnn_source_check(const gdnn_source *source, int64_t offset, uint64_t bytes, const char *what);

@@ -5,26 +5,15 @@
 
 #include <stdio.h>
 
-typedef struct array_name {
-    char text[GDNN_MAX_NAME + 128];
-} array_name;
-
-static array_name gradient_name(const char *parameter) {
-    array_name name;
-    snprintf(name.text, sizeof name.text, GDNN_TENSOR_PREFIX "gradient.%s", parameter);
-    return name;
-}
-
-static array_name state_name(int64_t optimizer, const char *parameter, const char *state) {
-    array_name name;
+static gdnn_array_name state_name(int64_t optimizer, const char *parameter, const char *state) {
+    gdnn_array_name name;
     snprintf(name.text, sizeof name.text, GDNN_TENSOR_PREFIX "optimizer.%" PRId64 ".%s.%s", optimizer,
              parameter, state);
     return name;
 }
 
-/* Allocates `*array` if need be, and lists it to be loaded. */
-static gdnn_status plan_array(const gdnn_training *t, const char *name, const gdnn_context *owner,
-                              const gdnn_parameter *parameter, float **array) {
+gdnn_status gdnn_plan_array(const gdnn_training *t, const char *name, const gdnn_context *owner,
+                            const gdnn_parameter *parameter, float **array) {
     gdnn_context *ctx = t->transfer->ctx;
     const gdnn_stored *stored = gdnn_file_find(t->file, name);
     if (!stored || !gdnn_is_real(stored->type->dtype) || !gdnn_same_shape(&stored->shape, &parameter->shape))
@@ -44,8 +33,8 @@ static const char *slot_name(const gdnn_training *t, const gdnn_slot *slot) {
 static gdnn_status describe_slot(const gdnn_training *t, int64_t index, const gdnn_slot *slot,
                                  json_t *slots) {
     gdnn_context *ctx = t->transfer->ctx;
-    const char *name = slot_name(t, slot), *const *state_names =
-                                               t->state.optimizers[index]->kind->state_names;
+    const char *name = slot_name(t, slot);
+    const char *const *state_names = t->state.optimizers[index]->kind->state_names;
     json_t *states = json_array();
     GDNN_TRY(gdnn_json_add(ctx, slots, name,
                            json_pack("{s:I, s:o, s:o, s:o}", "steps", (json_int_t)slot->steps, "rate_scale",
@@ -133,8 +122,8 @@ static gdnn_status restore_slot(const gdnn_training *t, int64_t index, gdnn_slot
         float **array = &slot->update.state[s];
         const bool saved = lists(states, state);
         if (saved && !apply)
-            GDNN_TRY(plan_array(t, state_name(index, slot_name(t, slot), state).text, optimizer->ctx,
-                                slot->parameter, array));
+            GDNN_TRY(gdnn_plan_array(t, state_name(index, slot_name(t, slot), state).text, optimizer->ctx,
+                                     slot->parameter, array));
         if (!saved && apply && *array) memset(*array, 0, (size_t)slot->parameter->stored * sizeof(float));
         found += saved;
     }
@@ -282,29 +271,7 @@ gdnn_status gdnn_training_describe(const gdnn_training *t, json_t *record) {
         for (int64_t i = 0; i < count_of(t, part); i++)
             GDNN_TRY(part->describe(t, i, list));
     }
-    for (int64_t i = 0; i < t->catalog->parameter_count; i++) {
-        const gdnn_entry *entry = t->catalog->parameters[i];
-        if (entry->parameter->pending)
-            GDNN_TRY(gdnn_plan_save(t->transfer, gradient_name(entry->name).text, entry->parameter,
-                                    entry->parameter->gradient));
-    }
-    return GDNN_OK;
-}
-
-static gdnn_status restore_gradient(const gdnn_training *t, const gdnn_entry *entry, bool apply) {
-    gdnn_parameter *parameter = entry->parameter;
-    const array_name name = gradient_name(entry->name);
-    const bool saved = gdnn_file_find(t->file, name.text);
-    if (!apply) {
-        if (!saved) return GDNN_OK;
-        GDNN_TRY(gdnn_parameter_need_gradient(t->transfer->ctx, parameter));
-        return plan_array(t, name.text, parameter->owner, parameter, &parameter->gradient);
-    }
-    gdnn_parameter_settle(parameter);
-    parameter->pending = saved;
-    parameter->surely_finite = false;
-    if (saved) parameter->touched_count = -1;
-    return GDNN_OK;
+    return gdnn_pending_save(t);
 }
 
 gdnn_status gdnn_training_restore(const gdnn_training *t, const json_t *record, bool apply) {
@@ -321,7 +288,5 @@ gdnn_status gdnn_training_restore(const gdnn_training *t, const json_t *record, 
             GDNN_TRY(status);
         }
     }
-    for (int64_t i = 0; i < t->catalog->parameter_count; i++)
-        GDNN_TRY(restore_gradient(t, t->catalog->parameters[i], apply));
-    return GDNN_OK;
+    return gdnn_pending_restore(t, apply);
 }

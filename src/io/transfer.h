@@ -10,7 +10,10 @@ typedef struct gdnn_transfer {
     gdnn_context *ctx;
     gdnn_buffer arrays, chunk;
     size_t count;
-    json_t *header; /* when saving */
+
+    /* When saving. */
+    gdnn_text header; /* the entries so far */
+    json_t *entry;    /* is filled in and printed for each tensor in turn */
     int64_t data_bytes;
 } gdnn_transfer;
 
@@ -22,5 +25,10 @@ gdnn_status gdnn_plan_save(gdnn_transfer *transfer, const char *name, const gdnn
 gdnn_status gdnn_plan_load(gdnn_transfer *transfer, const gdnn_stored *stored,
                            const gdnn_parameter *parameter, float *array);
 
-gdnn_status gdnn_transfer_save(const gdnn_transfer *transfer, gdnn_destination to);
+/* The same for a list of I32, which goes as it is. */
+gdnn_status gdnn_plan_save_indices(gdnn_transfer *transfer, const char *name, int64_t count,
+                                   const int32_t *indices);
+gdnn_status gdnn_plan_load_indices(gdnn_transfer *transfer, const gdnn_stored *stored, int32_t *indices);
+
+gdnn_status gdnn_transfer_save(gdnn_transfer *transfer, json_t *metadata, gdnn_destination to);
 gdnn_status gdnn_transfer_load(const gdnn_transfer *transfer, const gdnn_file *file);
