@@ -57,7 +57,8 @@ enum gdnn_limit {
     GDNN_MAX_LAYERS = 262144, /**< Layers in a model, counting each use of a shared one. */
     GDNN_MAX_PORTS = 64,      /**< Inputs of a layer, and outputs. */
     GDNN_MAX_NAME = 511,      /**< Bytes in the full, dotted name of a layer or parameter. */
-    GDNN_MAX_THREADS = 256    /**< Threads of a context. */
+    GDNN_MAX_THREADS = 256,   /**< Threads of a context. */
+    GDNN_MAX_GROUP = 65536    /**< Ranks that train together. */
 };
 
 /** @defgroup errors Errors
@@ -78,7 +79,8 @@ enum gdnn_status_code {
     GDNN_IO_ERROR = 7,         /**< A file could not be opened, read or written. */
     GDNN_BAD_FORMAT = 8,       /**< A file is truncated, damaged or of another kind. */
     GDNN_CALLBACK_FAILED = 9,  /**< One of the host's callbacks reported failure. */
-    GDNN_WRONG_GRADIENT = 10   /**< gdnn_check_gradients() found one. */
+    GDNN_WRONG_GRADIENT = 10,  /**< gdnn_check_gradients() found one. */
+    GDNN_RANK_FAILED = 11      /**< A call that all ranks make together failed on another. */
 };
 
 /** Describes the latest failure in `ctx`, or is "" if there was none. Valid until the next failure. */
@@ -820,6 +822,10 @@ gdnn_status gdnn_batches_set(gdnn_batches *batches, int32_t key, int64_t value);
 /** Reads a ::gdnn_batches_key. */
 gdnn_status gdnn_batches_get(const gdnn_batches *batches, int32_t key, int64_t *value);
 
+/** Makes gathering give only this rank's part of each batch. The parts differ by at most one row, and may
+ * have none. They are disjoint if all ranks have one seed and position, which gdnn_distribute() sees to. */
+gdnn_status gdnn_batches_shard(gdnn_batches *batches, int64_t rank, int64_t rank_count);
+
 /** Moves to the next batch, and to the next epoch after the last. */
 gdnn_status gdnn_batches_next(gdnn_batches *batches);
 
@@ -831,6 +837,45 @@ gdnn_status gdnn_batches_gather(gdnn_batches *batches, const gdnn_tensor *exampl
  * takes bytes to [0, 1]. */
 gdnn_status gdnn_batches_gather_scaled(gdnn_batches *batches, const gdnn_tensor *examples, double scale,
                                        double shift, gdnn_tensor *batch);
+
+/** @} */
+/** @defgroup distributed Several machines
+ * Each rank holds the whole model and takes a part of each batch; docs/distributed.md has the rest. All ranks
+ * make these calls together, and they succeed on all or fail on all: where the cause lies with another rank,
+ * with ::GDNN_RANK_FAILED. Only a failed callback, bad options, or a NULL optimizer or first argument leave
+ * the others waiting. A step that fails discards its gradients and its changes to running statistics.
+ * @{ */
+
+/** What gdnn_distribute() needs. Its callbacks keep the rules of gdnn_custom_layer()'s. */
+typedef struct gdnn_distribute_options {
+    uint64_t struct_size; /**< `sizeof(gdnn_distribute_options)` */
+    int64_t rank;         /**< This one's number, from 0. */
+    int64_t rank_count;   /**< From 1 to ::GDNN_MAX_GROUP. */
+    int64_t bucket_size;  /**< The most gradient elements in one all-reduce; 0 for 2^22. */
+    void *user;           /**< Passed to each callback. */
+    /** Replaces `values`, a vector of F32, by its sum over the ranks, giving all of them the same bits. */
+    int32_t (*all_reduce)(void *user, gdnn_tensor *values);
+    /** Runs once when the optimizer is freed or distributed anew, unless this call failed. May be NULL. */
+    void (*release)(void *user);
+} gdnn_distribute_options;
+
+/** Joins the optimizer to those of the other ranks, which must be like it, and copies rank 0's parameters and
+ * buffers to all. Gives `net` a dropout stream that no other rank has, and makes `batches` a shard of rank
+ * 0's order; either may be NULL. To resume a run, load the checkpoint on every rank first. From now on
+ * gdnn_optimizer_step() and gdnn_train_step() refuse the optimizer: use the next two. */
+gdnn_status gdnn_distribute(gdnn_optimizer *optimizer, gdnn_net *net, gdnn_batches *batches,
+                            const gdnn_distribute_options *options);
+
+/** gdnn_train_step_many() on the batch that the ranks' inputs make up, however unevenly: a rank may have no
+ * rows. `value` is the loss of that whole batch. Clipping applies to the combined gradient. Batch norm
+ * normalises each rank's rows apart, and its running statistics are averaged. */
+gdnn_status gdnn_distributed_train_step(gdnn_net *net, gdnn_loss *loss, gdnn_optimizer *optimizer,
+                                        int32_t input_count, const gdnn_tensor *const *inputs,
+                                        const gdnn_tensor *target, const gdnn_tensor *weights, double *value);
+
+/** gdnn_optimizer_step() on the mean of the ranks' gradients, each weighted by the number of `examples` that
+ * it is a mean of, which may be 0. A rank whose own work failed passes -1, to fail the step on all. */
+gdnn_status gdnn_distributed_step(gdnn_optimizer *optimizer, double examples);
 
 /** @} */
 /** @defgroup schedules Schedules

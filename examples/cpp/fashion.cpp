@@ -31,7 +31,8 @@ gdnn::Layer build_model(const gdnn::Context &ctx) {
 }
 
 // Calls `use(x, labels)` on each batch of an epoch.
-template <typename Use> void run_epoch(const gdnn::Context &ctx, gdnn::Batches &batches, const Examples &set, Use use) {
+template <typename Use>
+void run_epoch(const gdnn::Context &ctx, gdnn::Batches &batches, const Examples &set, Use use) {
     gdnn::Tensor x(ctx), labels(ctx);
     for (int64_t left = batches.per_epoch(); left > 0; left--) {
         batches.next();

@@ -35,7 +35,8 @@ template <typename T, void (*Free)(T *)> class Handle {
         return ctx_;
     }
 
-    template <typename Function, typename... Arguments> void call(Function function, Arguments... rest) const {
+    template <typename Function, typename... Arguments>
+    void call(Function function, Arguments... rest) const {
         if (!raw_) throw Error(GDNN_INVALID_ARGUMENT, "the handle has been moved from");
         if (gdnn_status status = function(get(), rest...)) throw Error(status, gdnn_error_message(ctx_));
     }
@@ -134,7 +135,8 @@ class Optimizer : public Handle<gdnn_optimizer, gdnn_optimizer_free> {
 
 class Net : public Handle<gdnn_net, gdnn_net_free> {
   public:
-    Net(const Context &ctx, const Layer &model) : Handle(ctx.get(), gdnn_net_create(ctx.get(), model.get())) {}
+    Net(const Context &ctx, const Layer &model)
+        : Handle(ctx.get(), gdnn_net_create(ctx.get(), model.get())) {}
 
     void predict(const Tensor &x, Tensor &y) {
         call(gdnn_predict, x.get(), y.get());

@@ -263,7 +263,9 @@ class Context(Handle):
         signature = ffi.typeof(constructor)
         if signature.result not in _HANDLE_TYPES:
             raise TypeError("that is not a constructor; use call()")
-        if fields or (signature.args[-1].cname.endswith("_options *") and len(arguments) < len(signature.args) - 1):
+        if fields or (
+            signature.args[-1].cname.endswith("_options *") and len(arguments) < len(signature.args) - 1
+        ):
             arguments += (_options(signature.args[-1], fields),)
         return _HANDLE_TYPES[signature.result](self, self._invoke(constructor, arguments))
 
@@ -287,9 +289,17 @@ class Context(Handle):
         user = ffi.new_handle((function, len(parameters)))
         label, *names = (ffi.new("char[]", name.encode()) for name in (type(function).__name__, *parameters))
         values = [self.wrap(array) for array in parameters.values()]
-        fields = {"name": label, "user": user, "forward": _forward, "backward": _backward, "release": _release}
+        fields = {
+            "name": label,
+            "user": user,
+            "forward": _forward,
+            "backward": _backward,
+            "release": _release,
+        }
         options = _options(ffi.typeof("gdnn_custom_layer_options *"), fields)
-        layer = Layer(self, lib.gdnn_custom_layer(self.raw, options, len(names), names, [v.raw for v in values]))
+        layer = Layer(
+            self, lib.gdnn_custom_layer(self.raw, options, len(names), names, [v.raw for v in values])
+        )
         _users.add(user)
         return layer
 

@@ -3,6 +3,7 @@
 
 #include "core/float_mode.h"
 #include "net/walk.h"
+#include "optim/group.h"
 
 /* Allocates the state that the present settings need. */
 static gdnn_status provide_state(gdnn_optimizer *optimizer) {
@@ -59,6 +60,7 @@ void gdnn_optimizer_free(gdnn_optimizer *optimizer) {
     for (int64_t i = 0; optimizer->slots && i < optimizer->catalog->parameter_count; i++)
         for (int s = 0; s < GDNN_MAX_STATES; s++)
             gdnn_deallocate(ctx, optimizer->slots[i].update.state[s]);
+    gdnn_group_free(ctx, optimizer->group);
     gdnn_deallocate(ctx, optimizer->slots);
     gdnn_deallocate(ctx, optimizer->work.data);
     gdnn_catalog_free(ctx, optimizer->catalog);

@@ -20,6 +20,7 @@
         GDNN_SETTING(GDNN_PLATEAU_COUNT, GDNN_COUNT, 0)
 
 typedef struct gdnn_slot gdnn_slot;
+typedef struct gdnn_group gdnn_group;
 
 typedef struct gdnn_optimizer_kind {
     const char *name;
@@ -51,7 +52,8 @@ struct gdnn_optimizer {
     gdnn_catalog *catalog;
     gdnn_slot *slots; /* one for each of the catalog's `parameters` */
     double settings[GDNN_OPTIMIZER_KEYS];
-    gdnn_buffer work; /* for `redirect` */
+    gdnn_buffer work;  /* for `redirect` */
+    gdnn_group *group; /* or NULL, unless it is distributed */
 
     gdnn_update described;  /* the latest result of `describe`, which most parameters share */
     int64_t described_step; /* 0 if there is none */
@@ -83,6 +85,9 @@ static inline bool gdnn_is_redirected(const gdnn_optimizer *optimizer, const gdn
 bool gdnn_updates_piecewise(const gdnn_optimizer *optimizer);
 
 /* Makes sure of the memory that a step in `ctx` needs. */
+gdnn_status gdnn_optimizer_reserve_work(gdnn_context *ctx, gdnn_optimizer *optimizer);
+
+/* The same for a step that is taken alone, which a distributed optimizer refuses. */
 gdnn_status gdnn_optimizer_reserve(gdnn_context *ctx, gdnn_optimizer *optimizer);
 
 /* The slot of a parameter that this optimizer updates, or NULL. */

@@ -13,13 +13,20 @@ bool gdnn_updates_piecewise(const gdnn_optimizer *optimizer) {
            gdnn_optimizer_setting(optimizer, GDNN_CLIP_VALUE) == FLT_MAX;
 }
 
-gdnn_status gdnn_optimizer_reserve(gdnn_context *ctx, gdnn_optimizer *optimizer) {
+gdnn_status gdnn_optimizer_reserve_work(gdnn_context *ctx, gdnn_optimizer *optimizer) {
     for (int64_t i = 0; optimizer->kind->reserve && i < optimizer->catalog->parameter_count; i++) {
         const gdnn_parameter *parameter = optimizer->slots[i].parameter;
         if (gdnn_is_redirected(optimizer, parameter))
             GDNN_TRY(optimizer->kind->reserve(ctx, optimizer, parameter));
     }
     return GDNN_OK;
+}
+
+gdnn_status gdnn_optimizer_reserve(gdnn_context *ctx, gdnn_optimizer *optimizer) {
+    if (!optimizer->group) return gdnn_optimizer_reserve_work(ctx, optimizer);
+    return gdnn_fail(ctx, GDNN_INVALID_STATE,
+                     "%s is distributed: step with gdnn_distributed_train_step or gdnn_distributed_step",
+                     optimizer->kind->name);
 }
 
 static void check_stretch(const gdnn_sweep *sweep, int64_t index, gdnn_range stretch) {

@@ -5,6 +5,7 @@
 #include "core/random.h"
 #include "core/setting.h"
 #include "kernels/array.h"
+#include "optim/group.h"
 
 #include <string.h>
 
@@ -12,6 +13,7 @@ struct gdnn_batches {
     gdnn_context *ctx;
     int64_t example_count, batch_size;
     int64_t position, seed, shuffle, drop_last;
+    int32_t rank, rank_count;
     int64_t ordered_epoch; /* that `order` is for, or -1 */
     gdnn_range current;    /* within `order`; empty until a batch is drawn */
     int64_t order[];
@@ -31,7 +33,8 @@ gdnn_batches *gdnn_batches_create(gdnn_context *ctx, int64_t example_count, int6
     if (batches)
         *batches =
             (gdnn_batches){gdnn_context_retain(ctx),   example_count, gdnn_min(batch_size, example_count),
-                           .seed = (int64_t)ctx->seed, .shuffle = 1,  .ordered_epoch = -1};
+                           .seed = (int64_t)ctx->seed, .shuffle = 1,  .rank_count = 1,
+                           .ordered_epoch = -1};
     return batches;
 }
 
@@ -82,6 +85,22 @@ gdnn_status gdnn_batches_get(const gdnn_batches *b, int32_t key, int64_t *value)
     }
 }
 
+gdnn_status gdnn_batches_shard(gdnn_batches *b, int64_t rank, int64_t rank_count) {
+    if (!b) return GDNN_INVALID_ARGUMENT;
+    GDNN_TRY(gdnn_check_rank(b->ctx, rank, rank_count));
+    b->rank = (int32_t)rank;
+    b->rank_count = (int32_t)rank_count;
+    return GDNN_OK;
+}
+
+/* This rank's rows of the current batch, within `order`. Lower ranks take the odd ones. */
+static gdnn_range current_shard(const gdnn_batches *b) {
+    const int64_t each = gdnn_length(b->current) / b->rank_count,
+                  odd = gdnn_length(b->current) % b->rank_count;
+    const int64_t first = b->current.first + b->rank * each + gdnn_min(b->rank, odd);
+    return (gdnn_range){first, first + each + (b->rank < odd)};
+}
+
 /* Fisher and Yates's shuffle, inside out, so that an epoch's order owes nothing to the one before. */
 static void order_epoch(gdnn_batches *b, int64_t epoch) {
     const uint64_t key = gdnn_stream_key((uint64_t)b->seed, GDNN_STREAM_SHUFFLE, (uint64_t)epoch);
@@ -129,7 +148,7 @@ static void gather_row(const gathering *g, int64_t from, int64_t to) {
 
 static void gather_rows(const void *job, gdnn_range rows, int32_t part) {
     const gathering *g = job;
-    const int64_t *order = g->batches->order + g->batches->current.first;
+    const int64_t *order = g->batches->order + current_shard(g->batches).first;
     for (int64_t i = rows.first; i < rows.end; i++)
         gather_row(g, order[i] * g->width, i * g->width);
 }
@@ -143,8 +162,8 @@ static gdnn_status gather(gathering *g) {
     if (!shape.rank || shape.size[0] != b->example_count)
         return gdnn_mismatch(ctx, "examples must have %" PRId64 " rows, got shape %s", b->example_count,
                              gdnn_shape_text(&shape).text);
-    const int64_t rows = shape.size[0] = b->current.end - b->current.first;
-    if (!rows)
+    const int64_t rows = shape.size[0] = gdnn_length(current_shard(b));
+    if (!gdnn_length(b->current))
         return gdnn_fail(ctx, GDNN_INVALID_STATE, "there is no current batch: call gdnn_batches_next first");
     const int32_t dtype = g->scaled ? GDNN_F32 : g->examples->dtype;
     if (!g->batch->owned && g->batch->dtype != dtype)
@@ -152,7 +171,7 @@ static gdnn_status gather(gathering *g) {
                             gdnn_dtype_name(g->batch->dtype));
     GDNN_TRY(gdnn_check_apart(ctx, g->batch, "batch", g->examples, "examples"));
     GDNN_TRY(gdnn_output_prepare(ctx, g->batch, "batch", dtype, &shape));
-    g->width = g->batch->count / rows;
+    g->width = rows ? g->batch->count / rows : 0;
     if (g->width) gdnn_for(ctx, rows, 1, gdnn_pass_time(g->batch->count, 6), gather_rows, g);
     return GDNN_OK;
 }

@@ -43,7 +43,8 @@ int main(int argc, char **argv) {
     const double ratio = train(ctx);
     const int good = !gdnn_error_status(ctx) && ratio < 0.3 && !strcmp(gdnn_version(), GDNN_VERSION);
     if (!good)
-        printf("gdnn %s: the loss fell to %g of its start. %s\n", gdnn_version(), ratio, gdnn_error_message(ctx));
+        printf("gdnn %s: the loss fell to %g of its start. %s\n", gdnn_version(), ratio,
+               gdnn_error_message(ctx));
     gdnn_context_free(ctx);
     return !good;
 }
