@@ -93,7 +93,6 @@ module gdnn
          type(c_ptr), value :: text
       end function
    end interface
-   private :: strlen
 
 contains
 

@@ -81,7 +81,8 @@ class Handle:
             ctx.fail()
         self.ctx, self.raw = ctx, raw
         # Freeing may call back into Python, so it is left undone once the interpreter is shutting down.
-        weakref.finalize(self, _symbol(f"gdnn_{self.kind}_free"), raw).atexit = False
+        finalizer: Any = weakref.finalize(self, _symbol(f"gdnn_{self.kind}_free"), raw)
+        finalizer.atexit = False
 
     def __reduce__(self) -> Any:
         raise TypeError("a gdnn handle cannot be copied or pickled")

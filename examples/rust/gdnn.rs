@@ -20,7 +20,8 @@ extern "C" {
     fn gdnn_error_status(ctx: Raw) -> i32;
     fn gdnn_error_message(ctx: Raw) -> *const c_char;
     fn gdnn_tensor_empty(ctx: Raw) -> Raw;
-    fn gdnn_tensor_wrap_const(ctx: Raw, dtype: i32, rank: i32, shape: *const i64, data: *const c_void) -> Raw;
+    fn gdnn_tensor_wrap_const(ctx: Raw, dtype: i32, rank: i32, shape: *const i64, data: *const c_void)
+        -> Raw;
     fn gdnn_tensor_data(tensor: Raw) -> *mut c_void;
     fn gdnn_tensor_count(tensor: Raw) -> i64;
     fn gdnn_tensor_free(tensor: Raw);
@@ -135,7 +136,10 @@ impl Context {
     pub fn new(seed: i64) -> Result<Context> {
         let raw = unsafe { gdnn_context_create(null()) };
         if raw.is_null() {
-            return Err(Error { status: Error::OUT_OF_MEMORY, message: "out of memory for a context".into() });
+            return Err(Error {
+                status: Error::OUT_OF_MEMORY,
+                message: "out of memory for a context".into(),
+            });
         }
         let handle = Handle { raw, ctx: raw, free: gdnn_context_free };
         handle.check(unsafe { gdnn_context_set(raw, SEED, seed) })?;
@@ -144,7 +148,9 @@ impl Context {
 
     pub fn view<'data, T: Element>(&self, data: &'data [T], shape: &[i64]) -> Result<View<'data>> {
         let rank = i32::try_from(shape.len()).unwrap_or(i32::MAX);
-        let raw = unsafe { gdnn_tensor_wrap_const(self.0.ctx, T::DTYPE, rank, shape.as_ptr(), data.as_ptr().cast()) };
+        let raw = unsafe {
+            gdnn_tensor_wrap_const(self.0.ctx, T::DTYPE, rank, shape.as_ptr(), data.as_ptr().cast())
+        };
         let tensor = self.0.adopt(raw, gdnn_tensor_free)?;
         if unsafe { gdnn_tensor_count(raw) } != data.len() as i64 {
             let message = format!("shape {:?} does not fit {} elements", shape, data.len());
@@ -211,15 +217,28 @@ impl Net {
     /// The result borrows the net, whose next call may move it.
     pub fn predict(&mut self, x: &View) -> Result<&[f32]> {
         self.handle.check(unsafe { gdnn_predict(self.handle.raw, x.0.raw, self.output.raw) })?;
-        let (data, count) = unsafe { (gdnn_tensor_data(self.output.raw), gdnn_tensor_count(self.output.raw)) };
-        Ok(if data.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(data.cast(), count as usize) } })
+        let (data, count) =
+            unsafe { (gdnn_tensor_data(self.output.raw), gdnn_tensor_count(self.output.raw)) };
+        Ok(if data.is_null() {
+            &[]
+        } else {
+            unsafe { std::slice::from_raw_parts(data.cast(), count as usize) }
+        })
     }
 
     /// Returns the loss.
-    pub fn train_step(&mut self, loss: &Loss, optimizer: &mut Optimizer, x: &View, target: &View) -> Result<f64> {
+    pub fn train_step(
+        &mut self,
+        loss: &Loss,
+        optimizer: &mut Optimizer,
+        x: &View,
+        target: &View,
+    ) -> Result<f64> {
         let mut value = 0.0;
         let (net, optimizer) = (self.handle.raw, optimizer.0.raw);
-        self.handle.check(unsafe { gdnn_train_step(net, loss.0.raw, optimizer, x.0.raw, target.0.raw, &mut value) })?;
+        self.handle.check(unsafe {
+            gdnn_train_step(net, loss.0.raw, optimizer, x.0.raw, target.0.raw, &mut value)
+        })?;
         Ok(value)
     }
 }
