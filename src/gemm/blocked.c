@@ -75,6 +75,7 @@ static void finish(const gdnn_blocking *w, const gdnn_region *region, const gdnn
 }
 
 static void look_at(gdnn_look_ahead *ahead, const float *start, int64_t floats) {
+    if (ahead->count == GDNN_MOST_STRETCHES) return;
     ahead->next[ahead->count] = start;
     ahead->end[ahead->count++] = start + floats;
 }
@@ -86,12 +87,20 @@ static void look_at_weights(const gdnn_update *update, int64_t offset, int64_t f
         look_at(ahead, update->state[state] + offset, floats);
 }
 
-static void look_at_next_panel(const gdnn_blocking *w, const gdnn_region *region, gdnn_range depth,
-                               gdnn_look_ahead *ahead) {
+/* The weights for as many columns again as `region` has, the first time that they are needed. */
+static void look_at_next_columns(const gdnn_blocking *w, const gdnn_region *region, gdnn_range depth,
+                                 gdnn_look_ahead *ahead) {
     const gdnn_matrix *b = &w->product->b;
-    if (!b->rows_of_panels || b->transposed || w->product->k * w->product->n <= A_FLOATS / 8) return;
-    if (region->rows.first != w->region->rows.first || region->columns.end == w->region->columns.end) return;
-    const gdnn_place panel = gdnn_matrix_at(b, depth.first, region->columns.end);
+    const int64_t next = region->columns.end,
+                  columns = gdnn_min(gdnn_length(region->columns), w->region->columns.end - next);
+    if (!b->rows_of_panels || w->product->k * w->product->n <= A_FLOATS / 8) return;
+    if (region->rows.first != w->region->rows.first || !columns) return;
+    for (int64_t k = depth.first; b->transposed && k < depth.end; k += GDNN_PANEL) {
+        const gdnn_place rows = gdnn_matrix_at(b, next, k);
+        look_at(ahead, rows.data, columns * rows.stride);
+    }
+    if (b->transposed || (w->sparse && !w->product->bfloat16)) return; /* that kernel fetches its own slabs */
+    const gdnn_place panel = gdnn_matrix_at(b, depth.first, next);
     look_at(ahead, panel.data, gdnn_length(depth) * panel.stride);
 }
 
@@ -103,7 +112,9 @@ static void run_panels(const gdnn_blocking *w, const gdnn_region *regions, gdnn_
     for (int64_t s = count - 1; w->consumed && s >= 0; s--)
         look_at_weights(w->product->update, offset_in_c(w->product, &regions[s]),
                         blocks[s].rows * blocks[s].c_stride, &ahead);
-    if (!sparse) look_at_next_panel(w, regions, depth, &ahead);
+    const gdnn_region all = {regions->rows,
+                             .columns = {regions->columns.first, regions[count - 1].columns.end}};
+    look_at_next_columns(w, &all, depth, &ahead);
     blocks->ahead = ahead.count ? &ahead : NULL;
     if (sparse)
         w->sparse->multiply(blocks, count, w->c_room);

@@ -90,6 +90,7 @@ INLINE void run_slab(int panels, const gdnn_block *blocks, int64_t first, int64_
         row_sums sums;
         UNROLL
         for (int s = 0; s < panels * STRIP; s++)
+            /* NOLINTNEXTLINE(clang-analyzer-core.*): it loses count of the panels */
             sums[s / STRIP][s % STRIP] = vec_load(start[s / STRIP] + i * start_stride + s % STRIP * LANES);
         add_terms(panels, sums, a, bits[i], b);
         UNROLL

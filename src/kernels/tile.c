@@ -60,20 +60,21 @@ INLINE void run_strip(const gdnn_block *block, int64_t j, int64_t vectors, uint3
     tiles[height - 1][vectors - 1](block, (int64_t)taller * (height + 1), j, count - taller);
 }
 
+#define USUAL_ROWS ((REGISTERS - 1) / USUAL_VECTORS - 1)
+
+static int64_t widest_tile(int64_t rows) {
+    if (rows <= 2) return MOST_VECTORS / rows;                         /* to have sums enough */
+    return rows > USUAL_ROWS && rows <= MOST_ROWS ? 2 : USUAL_VECTORS; /* one tall tile reads B once */
+}
+
 static void multiply(const gdnn_block *block) {
-    const int64_t usual_rows = (REGISTERS - 1) / USUAL_VECTORS - 1, rows = block->rows;
-    /* Few rows take wider tiles, to have sums enough; a row or two too many take narrower ones, to read B
-     * once. */
-    const int64_t widest = rows == 1                                                      ? MOST_VECTORS
-                           : rows == 2                                                    ? 4
-                           : USUAL_VECTORS == 4 && rows > usual_rows && rows <= MOST_ROWS ? 2
-                                                                                          : USUAL_VECTORS;
+    const int64_t widest = widest_tile(block->rows);
     for (int64_t j = 0; j < block->columns; j += widest * LANES) {
         int64_t vectors = gdnn_min(widest, gdnn_divide_up(block->columns - j, LANES));
         if (vectors < USUAL_VECTORS)
             run_strip(block, j, vectors, MOST_ROWS);
         else
-            run_strip(block, j, vectors, usual_rows);
+            run_strip(block, j, vectors, USUAL_ROWS);
     }
 }
 

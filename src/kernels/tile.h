@@ -4,10 +4,12 @@
 
 #include "kernels/matrix.h"
 
+#define GDNN_MOST_STRETCHES 32
+
 /* Stretches of memory that will be needed next. A product fetches them a line at a time, behind its
  * multiplies. */
 typedef struct gdnn_look_ahead {
-    const float *next[3 * 3], *end[3 * 3]; /* weights and two states, for each of up to three panels */
+    const float *next[GDNN_MOST_STRETCHES], *end[GDNN_MOST_STRETCHES];
     int32_t count;
 } gdnn_look_ahead;
 
