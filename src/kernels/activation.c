@@ -32,10 +32,18 @@ INLINE vec gelu_tanh_slope(vec x) {
                        x * vec_fma(x * x, vec_splat(3 * GELU_CUBIC), vec_splat(GELU_LINEAR)));
 }
 
+/* x Phi(x) = relu(x) - |x| Phi(-|x|) */
+INLINE vec gelu(vec x) {
+    const vec a = vec_within_bell(x);
+    return vec_fma(-(a * vec_tail_over_bell(a)), vec_bell(a), vec_relu(x));
+}
+
+/* Phi(x) + x phi(x). The slopes at x and -x add up to 1. */
 INLINE vec gelu_slope(vec x) {
     const float peak_density = 0.398942280F; /* 1 / sqrt(2 pi) */
-    vec bell = vec_bell(x);
-    return vec_fma(x * peak_density, bell, vec_normal_distribution(x, bell));
+    const vec a = vec_within_bell(x);
+    const vec left = vec_bell(a) * vec_fma(a, vec_splat(-peak_density), vec_tail_over_bell(a));
+    return vec_if_at_most(x, vec_zero(), left, 1 - left);
 }
 
 INLINE vec value_of(gdnn_activation f, vec x) {
@@ -45,7 +53,7 @@ INLINE vec value_of(gdnn_activation f, vec x) {
     case GDNN_FUNCTION_TANH: return vec_tanh(x);
     case GDNN_FUNCTION_LEAKY_RELU: return vec_if_at_most(x, vec_zero(), x * f.coefficient, x);
     case GDNN_FUNCTION_ELU: return vec_if_at_most(x, vec_zero(), vec_expm1(-vec_abs(x)) * f.coefficient, x);
-    case GDNN_FUNCTION_GELU: return gated(x, vec_normal_distribution(x, vec_bell(x)));
+    case GDNN_FUNCTION_GELU: return gelu(x);
     case GDNN_FUNCTION_GELU_TANH: return gated(x, vec_sigmoid(gelu_tanh_argument(x)));
     case GDNN_FUNCTION_SILU: return gated(x, vec_sigmoid(x));
     case GDNN_FUNCTION_SOFTPLUS: return vec_relu(x) + vec_log1p(vec_exp(-vec_abs(x)));
@@ -61,7 +69,7 @@ INLINE vec gradient_of(gdnn_activation f, vec kept, vec dy) {
     case GDNN_FUNCTION_LEAKY_RELU: return vec_if_at_most(kept, vec_zero(), dy * f.coefficient, dy);
     case GDNN_FUNCTION_ELU:
         return vec_if_at_most(kept, vec_zero(), dy * f.coefficient * vec_exp(-vec_abs(kept)), dy);
-    case GDNN_FUNCTION_GELU: return dy * gelu_slope(saturate(kept));
+    case GDNN_FUNCTION_GELU: return dy * gelu_slope(kept);
     case GDNN_FUNCTION_GELU_TANH: return dy * gelu_tanh_slope(saturate(kept));
     case GDNN_FUNCTION_SILU: return dy * gated_slope(kept, saturate(kept));
     case GDNN_FUNCTION_SOFTPLUS: return dy * vec_sigmoid(kept);
@@ -73,9 +81,12 @@ INLINE vec gradient_of(gdnn_activation f, vec kept, vec dy) {
 INLINE void sweep(gdnn_activation f, gdnn_patch patch, bool derive, const float *x, const float *dy,
                   float *result) {
     if (patch.stride == patch.columns) patch = (gdnn_patch){1, patch.rows * patch.columns, 0};
+    /* A product's epilogue goes from panel to panel. The array that the product did not touch is cold. */
+    const int64_t next_panel = patch.rows > 1 ? patch.columns : 0;
     for (int64_t row = 0; row < patch.rows; row++) {
         int64_t end = row * patch.stride + patch.columns;
         for (int64_t i = row * patch.stride; i < end; i += LANES) {
+            if (next_panel) __builtin_prefetch((derive ? x : result) + i + next_panel);
             vec in = vec_load_up_to(x + i, end - i);
             vec out = derive ? gradient_of(f, in, vec_load_up_to(dy + i, end - i)) : value_of(f, in);
             vec_store_up_to(result + i, end - i, out);

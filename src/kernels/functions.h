@@ -7,6 +7,9 @@
 #define LN2_HIGH 0.693359375F
 #define LN2_LOW (-2.12194440e-4F)
 
+/* Adding this rounds to an integer n, and leaves the biased exponent of 2^n in the low bits. */
+#define EXPONENT_ROUNDER (0x1.8p23F + 127)
+
 /* coefficients[0] + coefficients[1] x + ... */
 INLINE vec vec_polynomial(vec x, const float *coefficients, int count) {
     vec sum = vec_splat(coefficients[count - 1]);
@@ -19,10 +22,9 @@ INLINE vec vec_polynomial(vec x, const float *coefficients, int count) {
 /* For x <= 0, finds e^x = power (1 + excess), where power is 2^n, or 0 on underflow. Returns the excess. */
 INLINE vec exp_parts(vec x, vec *power) {
     static const float taylor[] = {1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720, 1.0F / 5040};
-    const float rounder = 0x1.8p23F + 127; /* adding it leaves n's biased exponent in the low bits */
     x = vec_max(vec_splat(-88), x);
-    vec rounded = vec_fma(x, vec_splat(1.44269504F), vec_splat(rounder));
-    vec n = rounded - rounder;
+    vec rounded = vec_fma(x, vec_splat(1.44269504F), vec_splat(EXPONENT_ROUNDER));
+    vec n = rounded - EXPONENT_ROUNDER;
     vec r = vec_fma(n, vec_splat(-LN2_LOW), vec_fma(n, vec_splat(-LN2_HIGH), x));
     *power = (vec)((uvec)rounded << 23);
     return vec_fma(r * r, vec_polynomial(r, taylor, 6), r);
@@ -38,6 +40,19 @@ INLINE vec vec_exp(vec x) {
 INLINE vec vec_expm1(vec x) {
     vec power, excess = exp_parts(x, &power);
     return vec_fma(power, excess, power - 1);
+}
+
+/* 2^(n + r), given n + EXPONENT_ROUNDER and |r| <= 1/2. The polynomial is a minimax fit, within 1e-7. */
+INLINE vec exp2_of_parts(vec rounded, vec r) {
+    static const float fit[] = {1, 0.693147004F, 0.240222424F, 0.0555073358F, 0.00967151672F, 0.0013264739F};
+    return (vec)((uvec)rounded << 23) * vec_polynomial(r, fit, 6);
+}
+
+/* 2^x for x <= 0: cheaper than vec_exp(), where the base can be changed for nothing. */
+INLINE vec vec_exp2(vec x) {
+    x = vec_max(vec_splat(-127), x);
+    const vec rounded = x + EXPONENT_ROUNDER;
+    return exp2_of_parts(rounded, x - (rounded - EXPONENT_ROUNDER));
 }
 
 /* ln(1 + x) = 2 atanh(x / (2 + x)), for x in [-0.3, 1]. */
@@ -75,17 +90,22 @@ INLINE vec vec_tanh(vec x) {
     return vec_with_sign_of(e / (e + 2), x);
 }
 
-/* e^(-x^2 / 2) */
-INLINE vec vec_bell(vec x) {
-    return vec_exp(x * x * -0.5F);
+/* |x|, but no further than where vec_bell() comes to 0. */
+INLINE vec vec_within_bell(vec x) {
+    return vec_min(vec_splat(13.25F), vec_abs(x));
 }
 
-/* Phi(x), given vec_bell(x). The tail is that times a polynomial in 1 / (1 + 0.3 |x|), fitted by least
- * squares to a relative error of 2e-7, so that small values keep their digits. */
-INLINE vec vec_normal_distribution(vec x, vec bell) {
-    static const float fit[] = {0.119621865F,   0.120871738F, 0.0991524905F, 0.131162569F,
-                                -0.0587730408F, 0.21207127F,  -0.160629138F, 0.0365222357F};
-    vec t = 1 / vec_fma(vec_abs(x), vec_splat(0.3F), vec_splat(1));
-    vec tail = t * bell * vec_polynomial(t, fit, 8);
-    return vec_if_at_most(x, vec_zero(), tail, 1 - tail);
+/* e^(-a^2 / 2), for `a` from vec_within_bell(). */
+INLINE vec vec_bell(vec a) {
+    const vec square = a * a, slope = vec_splat(-0.721347520F); /* -1 / (2 ln 2) */
+    const vec rounded = vec_fma(square, slope, vec_splat(EXPONENT_ROUNDER));
+    return exp2_of_parts(rounded, vec_fma(square, slope, EXPONENT_ROUNDER - rounded));
+}
+
+/* Phi(-a) / vec_bell(a), by a minimax fit. Its relative error is 1e-7 up to a = 5, so that small values of
+ * the normal tail keep their digits, and under 1e-4 beyond. */
+INLINE vec vec_tail_over_bell(vec a) {
+    static const float above[] = {0.5F, 0.32878381F, 0.101412147F, 0.0129628871F};
+    static const float below[] = {1, 1.45545065F, 0.864124954F, 0.253552169F, 0.0325187147F};
+    return vec_polynomial(a, above, 4) / vec_polynomial(a, below, 5);
 }

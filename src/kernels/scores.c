@@ -53,11 +53,11 @@ static void absorb(const gdnn_scores *scores, gdnn_softmax_state state, int64_t 
         const vec before = vec_load(state.largest + j), largest = column_max(keys, column, before);
         vec sum = vec_zero();
         for (int64_t i = 0; i < keys; i++, column += GDNN_PANEL) {
-            const vec term = vec_exp(vec_load(column) - largest);
+            const vec term = vec_exp2(vec_load(column) - largest);
             vec_store(column, term);
             sum += term;
         }
-        const vec shrink = vec_exp(before - largest);
+        const vec shrink = vec_exp2(before - largest);
         vec_store(state.largest + j, largest);
         vec_store(state.sum + j, vec_fma(vec_load(state.sum + j), shrink, sum));
         scale_column(rows, mixed + j, shrink);
@@ -75,7 +75,7 @@ static void weigh(const gdnn_scores *scores, gdnn_softmax_state state) {
         const vec largest = vec_load(state.largest + j), inverse = inverse_or_zero(vec_load(state.sum + j));
         float *column = scores->data + j;
         for (int64_t left = keys_scored(scores, j); left > 0; left--, column += GDNN_PANEL)
-            vec_store(column, vec_exp(vec_load(column) - largest) * inverse);
+            vec_store(column, vec_exp2(vec_load(column) - largest) * inverse);
     }
 }
 

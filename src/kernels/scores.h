@@ -4,8 +4,8 @@
 
 #include "kernels/matrix.h"
 
-/* (keys, queries), of at most GDNN_PANEL each. On the diagonal of a causal mask, the squares of GDNN_LINE
- * that lie wholly below it are neither read nor written. */
+/* (keys, queries), of at most GDNN_PANEL each, as exponents of 2. On the diagonal of a causal mask, the
+ * squares of GDNN_LINE that lie wholly below it are neither read nor written. */
 typedef struct gdnn_scores {
     float *data;
     int64_t keys, queries; /* columns count up to a whole cache line */
@@ -13,13 +13,13 @@ typedef struct gdnn_scores {
     const int32_t *padding; /* for each key, or NULL */
 } gdnn_scores;
 
-/* For each query, its largest score so far, and the sum of e^(score - largest). */
+/* For each query, its largest score so far, and the sum of 2^(score - largest). */
 typedef struct gdnn_softmax_state {
     float *largest, *sum;
 } gdnn_softmax_state;
 
 struct gdnn_score_kernels {
-    /* Turns scores into e^(score - largest), and brings the state and the `rows` of `mixed` up to date. */
+    /* Turns scores into 2^(score - largest), and brings the state and the `rows` of `mixed` up to date. */
     void (*absorb)(const gdnn_scores *scores, gdnn_softmax_state state, int64_t rows, float *mixed);
     /* Divides each column by its sum, or zeroes it if that is 0. */
     void (*normalise)(int64_t rows, int64_t queries, const float *sum, float *mixed);

@@ -134,7 +134,8 @@ static void load_transposed(const band *b, gdnn_place array, float *to) {
 
 static void load_queries(const band *b) {
     load_transposed(b, b->all->values.q, b->q);
-    gdnn_array_kernels(b->isa)->scale(b->all->size * BLOCK, b->q, scale_of(b->all), 0, b->q);
+    const float to_base_two = 1.44269504F;
+    gdnn_array_kernels(b->isa)->scale(b->all->size * BLOCK, b->q, scale_of(b->all) * to_base_two, 0, b->q);
 }
 
 static void store_result(const band *b, gdnn_place array) {
