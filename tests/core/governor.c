@@ -42,7 +42,7 @@ static double run_jobs(gdnn_governor *governor, const machine *m, int count) {
 }
 
 static const machine machines[] = {
-    {2, 1000, .best = 2},  {2, 15000, .best = 1}, {2, 200000, .best = 1},    {16, 10, .best = 16},
+    {2, 1000, .best = 2},  {2, 15000, .best = 1}, {2, 50000, .best = 1},     {16, 10, .best = 16},
     {16, 1200, .best = 4}, {6, 100, .best = 6},   {2, 1000, 2, MILLISECOND}, {2, 30000, 1, MILLISECOND},
 };
 
@@ -58,6 +58,13 @@ TEST(it_follows_a_machine_that_changes) {
         run_jobs(&governor, &machines[change % 2], 30000);
         ck_assert_double_le(run_jobs(&governor, &machines[change % 2], 100000), 1.01);
     }
+}
+
+TEST(even_a_ruinous_trial_is_repeated_within_a_second_of_work) {
+    gdnn_governor governor = gdnn_governor_for(2);
+    run_jobs(&governor, &(machine){2, 10 * MILLISECOND, .best = 1}, 20000);
+    run_jobs(&governor, &machines[0], 1000 * MILLISECOND / JOB);
+    ck_assert_double_le(run_jobs(&governor, &machines[0], 100000), 1.01);
 }
 
 TEST(a_long_job_gets_every_thread_even_where_short_ones_get_one) {
