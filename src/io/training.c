@@ -30,6 +30,12 @@ static const char *slot_name(const gdnn_training *t, const gdnn_slot *slot) {
     return entry ? entry->name : NULL;
 }
 
+/* Such a state is left out, so that a file does not depend on whether it has been allocated yet. */
+static bool is_all_zeros(const float *state, int64_t count) {
+    const char *bytes = (const char *)state;
+    return !state || !count || (!*bytes && !memcmp(bytes, bytes + 1, (size_t)count * sizeof(float) - 1));
+}
+
 static gdnn_status describe_slot(const gdnn_training *t, int64_t index, const gdnn_slot *slot,
                                  json_t *slots) {
     gdnn_context *ctx = t->transfer->ctx;
@@ -41,7 +47,7 @@ static gdnn_status describe_slot(const gdnn_training *t, int64_t index, const gd
                                      gdnn_json_real(slot->rate_scale), "weight_decay",
                                      gdnn_json_real(slot->weight_decay), "state", states)));
     for (int s = 0; s < GDNN_MAX_STATES; s++) {
-        if (!slot->update.state[s]) continue;
+        if (is_all_zeros(slot->update.state[s], slot->parameter->stored)) continue;
         GDNN_TRY(gdnn_json_add(ctx, states, NULL, json_string(state_names[s])));
         GDNN_TRY(gdnn_plan_save(t->transfer, state_name(index, name, state_names[s]).text, slot->parameter,
                                 slot->update.state[s]));

@@ -1,0 +1,232 @@
+#include "io/run.h"
+
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static gdnn_tensor *parameter(gdnn_layer *model, const char *name) {
+    gdnn_tensor *values = empty_tensor();
+    OK(gdnn_read_parameter(model, name, values));
+    return values;
+}
+
+static void expect_same_run(const run *actual, const run *expected) {
+    expect_equal(flat_parameters(actual->model), flat_parameters(expected->model));
+    expect_equal(parameter(actual->model, "1.running_var"), parameter(expected->model, "1.running_var"));
+    expect_same_bytes(checkpoint_of(actual), checkpoint_of(expected));
+}
+
+static const struct {
+    optimizer_maker *first, *second;
+    double momentum; /* of the first, and set only before the save, so that the load must find room for it */
+} rules[] = {
+    {gdnn_adam, NULL, 0},      {gdnn_sgd, NULL, 0},       {gdnn_sgd, NULL, 0.9},     {gdnn_adagrad, NULL, 0},
+    {gdnn_rmsprop, NULL, 0.5}, {gdnn_adadelta, NULL, 0},  {gdnn_adamw, NULL, 0},     {gdnn_lion, NULL, 0},
+    {gdnn_muon, NULL, 0.8},    {gdnn_muon, gdnn_lion, 0}, {gdnn_adam, gdnn_adam, 0},
+};
+
+static run after_ten_steps(int row) {
+    const run r = make_run(1, rules[row].first, rules[row].second);
+    if (rules[row].momentum) OK(gdnn_optimizer_set(r.optimizers[0], GDNN_MOMENTUM, rules[row].momentum));
+    OK(gdnn_optimizer_set_for(r.optimizers[0], "*bias", GDNN_RATE_SCALE, 1.0 / 3));
+    OK(gdnn_optimizer_set_for(r.optimizers[0], "*weight", GDNN_WEIGHT_DECAY, 0.07));
+    run_steps(&r, 10);
+    return r;
+}
+
+TEST_EACH(ten_steps_in_another_process_and_ten_more_give_the_bits_of_twenty, COUNT(rules)) {
+    const char *path = scratch_path();
+    const pid_t child = fork();
+    if (!child) {
+        const run first_half = after_ten_steps(_i);
+        _exit(save_run(&first_half, path, NULL));
+    }
+    int status;
+    ck_assert(waitpid(child, &status, 0) == child && !status);
+    const run whole = after_ten_steps(_i), resumed = make_run(2, rules[_i].first, rules[_i].second);
+    OK(load_run(&resumed, keep_file(gdnn_file_open(ctx, path))));
+    run_steps(&whole, 10);
+    run_steps(&resumed, 10);
+    expect_same_run(&resumed, &whole);
+}
+
+TEST(going_back_to_a_checkpoint_forgets_later_state_and_gradients) {
+    const run expected = make_run(1, gdnn_sgd, NULL), r = make_run(2, gdnn_sgd, NULL);
+    OK(gdnn_optimizer_set(r.optimizers[0], GDNN_MOMENTUM, 0.9));
+    run_steps(&r, 3);
+    run_backward(&r);
+    OK(load_run(&r, file_of(checkpoint_of(&expected))));
+    expect_same_run(&r, &expected);
+    OK(gdnn_optimizer_set(r.optimizers[0], GDNN_MOMENTUM, 0.5));
+    OK(gdnn_optimizer_set(expected.optimizers[0], GDNN_MOMENTUM, 0.5));
+    run_steps(&r, 3);
+    run_steps(&expected, 3);
+    expect_same_run(&r, &expected);
+}
+
+TEST(what_is_frozen_comes_from_the_checkpoint) {
+    const run first = make_run(1, gdnn_adam, NULL), second = make_run(2, gdnn_adam, NULL);
+    OK(gdnn_freeze(first.model, "0.weight, 1.running*", 1));
+    OK(gdnn_freeze(second.model, "1.bias", 1));
+    run_steps(&second, 1);
+    OK(load_run(&second, file_of(checkpoint_of(&first))));
+    const gdnn_tensor *weight = parameter(first.model, "0.weight");
+    run_steps(&first, 3);
+    run_steps(&second, 3);
+    expect_equal(parameter(second.model, "0.weight"), weight);
+    ck_assert(floats(parameter(second.model, "1.bias"))[0] != 0);
+    expect_same_run(&second, &first);
+}
+
+TEST(gradients_go_on_accumulating_after_a_load) {
+    const run first = make_run(1, gdnn_adam, NULL), second = make_run(2, gdnn_adam, NULL);
+    run_backward(&first);
+    OK(load_run(&second, file_of(checkpoint_of(&first))));
+    expect_equal(flat_gradients(second.model), flat_gradients(first.model));
+    run_steps(&first, 2);
+    run_steps(&second, 2);
+    expect_same_run(&second, &first);
+}
+
+TEST(a_step_refused_after_a_load_still_rolls_the_statistics_back) {
+    const run first = make_run(1, gdnn_adam, NULL), second = make_run(2, gdnn_adam, NULL);
+    run_steps(&first, 2);
+    const gdnn_tensor *variance = parameter(first.model, "1.running_var");
+    run_backward(&first);
+    OK(gdnn_write_gradient(first.model, "0.bias", tensor_of((float[]){0, NAN, 0, 0}, SHAPE(4))));
+    OK(load_run(&second, file_of(checkpoint_of(&first))));
+    ck_assert_int_eq(gdnn_optimizer_step(second.optimizers[0]), GDNN_NOT_FINITE);
+    expect_equal(parameter(second.model, "1.running_var"), variance);
+}
+
+/* A run of one layer, with a gradient from `x` pending. */
+static run with_gradient(gdnn_layer *layer, const gdnn_tensor *x) {
+    const run r = {KEEP(layer),
+                   {KEEP(gdnn_sgd(ctx, layer, 1))},
+                   KEEP(gdnn_net_create(ctx, layer)),
+                   KEEP(gdnn_batches_create(ctx, 1, 1))};
+    gdnn_tensor *y = empty_tensor();
+    OK(gdnn_forward(r.net, x, y));
+    OK(gdnn_backward(r.net, y, NULL));
+    return r;
+}
+
+TEST(a_loaded_gradient_is_not_taken_to_be_finite_because_the_one_it_replaced_was) {
+    const gdnn_tensor *x = random_tensor(SHAPE(2, 256));
+    const run first = with_gradient(gdnn_dense(ctx, 256, 256, NULL), x);
+    const run second = with_gradient(gdnn_dense(ctx, 256, 256, NULL), x);
+    gdnn_tensor *spoiled = random_tensor(SHAPE(256, 256));
+    floats(spoiled)[777] = INFINITY;
+    OK(gdnn_write_gradient(first.model, "weight", spoiled));
+    OK(load_run(&second, file_of(checkpoint_of(&first))));
+    ck_assert_int_eq(gdnn_optimizer_step(second.optimizers[0]), GDNN_NOT_FINITE);
+}
+
+static run table_with_gradient(int64_t lookups) {
+    return with_gradient(gdnn_embedding(ctx, 300, 24, NULL), random_indices(300, SHAPE(lookups)));
+}
+
+/* The table's rows are as backward listed them, or all count since the host wrote the gradient. */
+TEST_EACH(a_tables_pending_gradient_keeps_its_norm_and_is_cleared_after_the_step, 2) {
+    const run runs[] = {table_with_gradient(90), table_with_gradient(40)};
+    if (_i) OK(gdnn_write_gradient(runs[0].model, "weight", random_tensor(SHAPE(300, 24))));
+    OK(load_run(&runs[1], file_of(checkpoint_of(&runs[0]))));
+    const gdnn_tensor *x = random_indices(300, SHAPE(50)), *dy = random_tensor(SHAPE(50, 24));
+    double norms[2];
+    for (int i = 0; i < 2; i++) {
+        OK(gdnn_clip_gradient_norm(runs[i].model, 1, &norms[i]));
+        for (int step = 0; step < 2; step++) {
+            OK(gdnn_forward(runs[i].net, x, empty_tensor()));
+            OK(gdnn_backward(runs[i].net, dy, NULL));
+            OK(gdnn_optimizer_step(runs[i].optimizers[0]));
+        }
+    }
+    ck_assert(norms[0] == norms[1]);
+    expect_equal(flat_parameters(runs[1].model), flat_parameters(runs[0].model));
+}
+
+TEST(touched_rows_that_lie_outside_the_table_are_not_used) {
+    const run first = table_with_gradient(1), second = table_with_gradient(40);
+    gdnn_tensor *bytes = checkpoint_of(&first);
+    memset((char *)gdnn_tensor_data(bytes) + gdnn_tensor_count(bytes) - 4, 0x7F, 4);
+    ck_assert_int_eq(*(int32_t *)gdnn_tensor_data(KEEP(gdnn_load_tensor(file_of(bytes), "gdnn:rows.weight"))),
+                     0x7F7F7F7F);
+    OK(load_run(&second, file_of(bytes)));
+    OK(gdnn_optimizer_step(first.optimizers[0]) || gdnn_optimizer_step(second.optimizers[0]));
+    expect_equal(flat_parameters(second.model), flat_parameters(first.model));
+}
+
+static const struct {
+    const char *old, *replacement;
+    gdnn_status status;
+    const char *words;
+} misfits[] = {
+    {"gdnn.training", "training", GDNN_BAD_FORMAT, "is not a checkpoint"},
+    {"`adam`", "`lion`", GDNN_SHAPE_MISMATCH, "optimizers[0]: was lion, and is now adam"},
+    {"`nets`:[", "`nets`:[{},", GDNN_SHAPE_MISMATCH, "nets has length 2, but the one given has 1"},
+    {"`per_epoch`:3", "`per_epoch`:9", GDNN_SHAPE_MISMATCH, "had 9 batches in an epoch"},
+    {"`position`:", "`position`:-", GDNN_BAD_FORMAT, "position"},
+    {"`1.bias`:", "`2.bias`:", GDNN_SHAPE_MISMATCH, "did not update 1.bias"},
+    {"`steps`:2", "`steps`:-2", GDNN_BAD_FORMAT, "0.weight: steps"},
+    {"`999e-3`", "`999e0`", GDNN_BAD_FORMAT, "BETA2"},
+    {"`999e-3`", "`0,999`", GDNN_BAD_FORMAT, "must be a string like"},
+    {"`exp_avg_sq`", "`square`", GDNN_BAD_FORMAT, "its state is not that of adam"},
+    {"1.bias.exp_avg'", "1.bias.average'", GDNN_BAD_FORMAT, "must hold gdnn:optimizer.0.1.bias.exp_avg"},
+    {"`dropout`", "`relu`", GDNN_SHAPE_MISMATCH, "is a relu, where the model has a dropout"},
+    {"`inputs`:3,", "", GDNN_SHAPE_MISMATCH, "its inputs differs"},
+    {"`rate`:`1e-1`", "`rate`:`2e0`", GDNN_BAD_FORMAT, "record 2 of its architecture: rate"},
+    {"[0,1,2]", "[1,0,2]", GDNN_SHAPE_MISMATCH, "not named or wired like"},
+    {"[{`kind`", "[{`kind`:`relu`},{`kind`", GDNN_SHAPE_MISMATCH, "holds 5 layers, where the model has 4"},
+};
+
+TEST_EACH(a_checkpoint_that_does_not_fit_changes_nothing, COUNT(misfits)) {
+    const run first = make_run(1, gdnn_adam, NULL), second = make_run(2, gdnn_adam, NULL);
+    run_steps(&first, 2);
+    run_backward(&first);
+    const gdnn_tensor *before = checkpoint_of(&second);
+    gdnn_file *file = file_of(edited(checkpoint_of(&first), misfits[_i].old, misfits[_i].replacement));
+    FAILS(load_run(&second, file), misfits[_i].status, misfits[_i].words);
+    expect_same_bytes(checkpoint_of(&second), before);
+}
+
+TEST(an_optimizer_of_another_model_is_refused) {
+    run r = make_run(1, gdnn_adam, NULL);
+    r.optimizers[1] = make_run(2, gdnn_adam, NULL).optimizers[0];
+    FAILS(save_run(&r, NULL, empty_tensor()), GDNN_INVALID_ARGUMENT,
+          "optimizer 1 updates a 0.weight that is not");
+}
+
+/* `make test` builds the locale into TEST_LOCALES, if the machine has its source. */
+static bool enter_german_locale(void) {
+    if (setlocale(LC_ALL, "de_DE.UTF-8")) return true;
+    const char *folder = getenv("TEST_LOCALES");
+    return folder && !setenv("LOCPATH", folder, 1) && setlocale(LC_ALL, "de_DE");
+}
+
+TEST(a_locale_with_a_decimal_comma_writes_and_reads_the_same_bytes) {
+    const run first = after_ten_steps(0), second = make_run(2, gdnn_adam, NULL),
+              third = make_run(3, gdnn_adam, NULL);
+    const gdnn_tensor *plain = checkpoint_of(&first);
+    SKIP_UNLESS(enter_german_locale());
+    ck_assert_str_eq(localeconv()->decimal_point, ",");
+    const gdnn_tensor *german = checkpoint_of(&first);
+    OK(load_run(&second, file_of(plain)));
+    ck_assert(setlocale(LC_ALL, "C"));
+    OK(load_run(&third, file_of(german)));
+    expect_same_bytes(german, plain);
+    expect_same_run(&second, &first);
+    expect_same_run(&third, &first);
+}
+
+TEST(version_1_files_still_open) {
+    const run r = make_run(2, gdnn_adam, NULL);
+    OK(load_run(&r, keep_file(gdnn_file_open(ctx, "tests/io/version_1/checkpoint.safetensors"))));
+    double steps, rate;
+    OK(gdnn_optimizer_get(r.optimizers[0], GDNN_STEP_COUNT, &steps));
+    OK(gdnn_optimizer_get(r.optimizers[0], GDNN_LEARNING_RATE, &rate));
+    ck_assert(steps == 10 && rate == 0.01);
+    gdnn_file *file = keep_file(gdnn_file_open(ctx, "tests/io/version_1/model.safetensors"));
+    expect_same_bytes(saved(KEEP(gdnn_load_model(file)), NULL), saved(r.model, NULL));
+}
