@@ -88,8 +88,13 @@ class Handle:
         raise TypeError("a gdnn handle cannot be copied or pickled")
 
     def _invoke(self, function: Any, arguments: Sequence[Any]) -> Any:
-        held = [self.ctx.wrap(item) if isinstance(item, np.ndarray) else item for item in arguments]
-        return function(self.raw, *map(_to_c, held))
+        held = self._with_tensors(list(arguments))
+        return function(self.raw, *_to_c(held))
+
+    def _with_tensors(self, argument: Any) -> Any:
+        if isinstance(argument, list):
+            return [self._with_tensors(item) for item in argument]
+        return self.ctx.wrap(argument) if isinstance(argument, np.ndarray) else argument
 
     def call(self, name: str, *arguments: Any) -> None:
         """Calls `gdnn_<name>(self, ...)`, which must return a status."""
@@ -112,6 +117,8 @@ class Handle:
 
 
 def _to_c(argument: Any) -> Any:
+    if isinstance(argument, list):
+        return [_to_c(item) for item in argument]
     if isinstance(argument, Handle):
         return argument.raw
     if isinstance(argument, str):
@@ -298,9 +305,7 @@ class Context(Handle):
             "release": _release,
         }
         options = _options(ffi.typeof("gdnn_custom_layer_options *"), fields)
-        layer = Layer(
-            self, lib.gdnn_custom_layer(self.raw, options, len(names), names, [v.raw for v in values])
-        )
+        layer = Layer(self, lib.gdnn_custom_layer(self.raw, options, len(names), names, _to_c(values)))
         _users.add(user)
         return layer
 

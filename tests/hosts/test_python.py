@@ -71,9 +71,8 @@ class Arrays(unittest.TestCase):
 class CustomLayers(unittest.TestCase):
     def test_gradients_match_finite_differences(self):
         ctx = gdnn.Context()
-        x = ctx.wrap(X)
         layer = ctx.custom_layer(Snake(), frequency=np.array([1.0, 2.0, 3.0]))
-        layer.call("check_gradients", None, 1, [x.raw], None, 0.01, None)
+        layer.call("check_gradients", None, 1, [X], None, 0.01, None)
 
     def test_an_exception_comes_out_of_the_call(self):
         class Broken(Snake):
