@@ -64,14 +64,18 @@ INLINE vec relu_backward(const units *u, vec dh, vec direct) {
     return direct;
 }
 
-/* c = f c_before + i g, and h = o tanh(c) */
-INLINE vec lstm_forward(const units *u) {
+/* c = f c_before + i g, and h = o tanh(c). The first stage leaves o in h. */
+INLINE void lstm_gates(const units *u) {
     const vec i = vec_sigmoid(gate_sum(u, 0)), f = vec_sigmoid(gate_sum(u, 1));
     const vec g = vec_tanh(gate_sum(u, 2)), o = vec_sigmoid(gate_sum(u, 3));
     const vec c = vec_fma(f, vec_load(u->memory.c_before + u->j), i * g);
     keep(u, i, f, g, o);
     vec_store(u->memory.c + u->j, c);
-    return o * vec_tanh(c);
+    vec_store(u->memory.h + u->j, o);
+}
+
+INLINE vec lstm_forward(const units *u) {
+    return vec_load(u->memory.h + u->j) * vec_tanh(vec_load(u->memory.c + u->j));
 }
 
 /* The direct gradient is c's. */
@@ -123,28 +127,33 @@ INLINE void backward_units(vec (*cell)(const units *, vec, vec), const units *u,
     vec_store(d.direct + u->j, cell(u, dh, vec_load(d.direct + u->j)));
 }
 
-/* Whole vectors, and then a ragged one. */
-#define FOR_EACH_VECTOR(statement)               \
-    units u = {hidden, 0, LANES, sums, *memory}; \
-    for (; u.j + LANES <= hidden; u.j += LANES)  \
-        (statement);                             \
-    u.left = hidden - u.j;                       \
-    if (u.left > 0) (statement)
+INLINE void no_gates(const units *u) {}
 
-#define DEFINE_CELL(name)                                                                                    \
+/* Whole vectors, and then a ragged one. */
+#define FOR_EACH_VECTOR(u, statement)                                          \
+    for ((u).j = 0, (u).left = LANES; (u).j + LANES <= hidden; (u).j += LANES) \
+        (statement);                                                           \
+    (u).left = hidden - (u).j;                                                 \
+    if ((u).left > 0) (statement)
+
+/* Two short loops keep more vectors in flight than one long chain of functions would. */
+#define DEFINE_CELL(name, first_stage)                                                                       \
     static void name##_step(int64_t hidden, gdnn_cell_sums sums, const gdnn_cell_memory *memory, float *y) { \
-        FOR_EACH_VECTOR(forward_units(name##_forward, &u, y));                                               \
+        units u = {hidden, .sums = sums, .memory = *memory};                                                 \
+        FOR_EACH_VECTOR(u, first_stage(&u));                                                                 \
+        FOR_EACH_VECTOR(u, forward_units(name##_forward, &u, y));                                            \
     }                                                                                                        \
     static void name##_step_back(int64_t hidden, gdnn_cell_sums sums, const gdnn_cell_memory *memory,        \
                                  const gdnn_cell_gradients *gradients) {                                     \
+        units u = {hidden, .sums = sums, .memory = *memory};                                                 \
         const gdnn_cell_gradients d = *gradients;                                                            \
-        FOR_EACH_VECTOR(backward_units(name##_backward, &u, d));                                             \
+        FOR_EACH_VECTOR(u, backward_units(name##_backward, &u, d));                                          \
     }
 
-DEFINE_CELL(tanh)
-DEFINE_CELL(relu)
-DEFINE_CELL(lstm)
-DEFINE_CELL(gru)
+DEFINE_CELL(tanh, no_gates)
+DEFINE_CELL(relu, no_gates)
+DEFINE_CELL(lstm, lstm_gates)
+DEFINE_CELL(gru, no_gates)
 
 const struct gdnn_cell_kernels FOR_THIS_ISA(gdnn_cell_kernels) = {{
     [GDNN_TANH_CELL] = {tanh_step, tanh_step_back},

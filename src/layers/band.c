@@ -21,7 +21,8 @@ static void cut(gdnn_bands *bands) {
     const int64_t weights = bands->columns * s->hidden;
     const bool large = weights > LARGE_WEIGHTS;
     const int64_t tallest = large ? CHUNK_ROWS : BAND_ROWS;
-    bands->count = !large && s->batch >= (weights > CACHED_WEIGHTS ? 16 : 2) ? 2 : 1;
+    const int64_t shortest = weights > CACHED_WEIGHTS ? BAND_ROWS / 3 : 1; /* L3 cannot feed fewer rows */
+    bands->count = !large && s->batch >= 2 * shortest ? 2 : 1;
     while (bands->count * tallest < s->batch)
         bands->count *= 2;
     bands->groups = large ? 1 : gdnn_min(bands->count, MOST_GROUPS);
@@ -116,11 +117,51 @@ void gdnn_for_bands(const gdnn_bands *bands, int64_t count, int64_t work,
         gdnn_for(bands->ctx, count, 1, work * time, body, job);
 }
 
-void gdnn_band_multiply(const gdnn_band *band, const gdnn_product *product) {
+void gdnn_band_share(const gdnn_band *band, int64_t rows, int64_t columns, int64_t depth,
+                     void (*body)(const void *job, gdnn_range range, int32_t part), const void *job) {
     if (band->all->shares_products)
-        gdnn_gemm(band->all->ctx, product);
+        gdnn_for(band->all->ctx, columns, GDNN_PANEL, gdnn_gemm_time(rows, columns, depth), body, job);
     else
-        gdnn_gemm_alone(band->all->ctx->isa, band->gemm, product);
+        body(job, (gdnn_range){0, columns}, 0);
+}
+
+typedef struct wide_block {
+    const struct gdnn_tile_kernels *kernels;
+    const gdnn_block *whole;
+    const gdnn_matrix *weight;
+    bool backwards;
+} wide_block;
+
+static void multiply_panels(const void *job, gdnn_range columns, int32_t part) {
+    const wide_block *w = job;
+    gdnn_block block = *w->whole;
+    const int64_t stride = w->backwards ? -GDNN_PANEL : GDNN_PANEL;
+    int64_t j = w->backwards ? (columns.end - 1) & -GDNN_PANEL : columns.first;
+    if (part) block.ahead = NULL; /* it is the caller that runs the cells */
+    for (int64_t left = gdnn_divide_up(gdnn_length(columns), GDNN_PANEL); left > 0; left--, j += stride) {
+        const gdnn_place b = gdnn_matrix_at(w->weight, 0, j);
+        block.columns = gdnn_min(GDNN_PANEL, columns.end - j);
+        block.b = b.data;
+        block.b_stride = b.stride;
+        block.start = w->whole->start ? w->whole->start + j : NULL;
+        block.c = w->whole->c + j;
+        w->kernels->multiply(&block);
+    }
+}
+
+void gdnn_band_multiply(const gdnn_band *band, const gdnn_block *block, const gdnn_matrix *weight,
+                        int64_t step) {
+    gdnn_band_share(band, block->rows, block->columns, block->depth, multiply_panels,
+                    &(wide_block){gdnn_tile_kernels(band->all->ctx->isa), block, weight, step % 2});
+}
+
+gdnn_look_ahead gdnn_band_look_ahead(const gdnn_band *band, int64_t step) {
+    const gdnn_bands *all = band->all;
+    const gdnn_cell_memory first = gdnn_band_memory(band, step, 0),
+                           end = gdnn_band_memory(band, step, band->rows);
+    return (gdnn_look_ahead){{first.h, first.gates, first.c},
+                             {end.h, end.gates, end.c},
+                             1 + (all->gate_stride > 0) + (all->c_stride > 0)};
 }
 
 void gdnn_band_gather(const gdnn_band *band, gdnn_range steps) {

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "kernels/tile.h"
 #include "layers/sweep.h"
 
 typedef struct gdnn_bands {
@@ -49,7 +50,17 @@ gdnn_band gdnn_band_at(const gdnn_bands *bands, int64_t index, int32_t part);
 void gdnn_for_bands(const gdnn_bands *bands, int64_t count, int64_t work,
                     void (*body)(const void *job, gdnn_range range, int32_t part), const void *job);
 
-void gdnn_band_multiply(const gdnn_band *band, const gdnn_product *product);
+/* Calls `body` on ranges of whole panels that cover `columns`, for a product of that many rows and depth. */
+void gdnn_band_share(const gdnn_band *band, int64_t rows, int64_t columns, int64_t depth,
+                     void (*body)(const void *job, gdnn_range range, int32_t part), const void *job);
+
+/* Runs a block of any width, whose B is `weight`, in panels. Odd steps take these from the far end, so that a
+ * weight too large for the cache starts with what is still there. */
+void gdnn_band_multiply(const gdnn_band *band, const gdnn_block *block, const gdnn_matrix *weight,
+                        int64_t step);
+
+/* What of the tape a step writes, and its backward reads. */
+gdnn_look_ahead gdnn_band_look_ahead(const gdnn_band *band, int64_t step);
 
 /* Copies the inputs of some steps to `x`, with zeros for the sequences that have ended. */
 void gdnn_band_gather(const gdnn_band *band, gdnn_range steps);

@@ -50,31 +50,78 @@ static void run_cells(const gdnn_band *band, int64_t step, int64_t at) {
 
 static void run_steps(const job *j, const gdnn_band *band, gdnn_range steps) {
     const gdnn_bands *all = band->all;
-    gdnn_product product = {band->rows,   all->sweep->hidden,
-                            all->columns, gdnn_in_rows(NULL, all->sum_stride),
-                            j->turned,    .c = gdnn_in_rows(band->spare_h, all->h_stride)};
+    gdnn_look_ahead ahead;
+    gdnn_block block = {band->rows,
+                        j->turned.stride,
+                        all->columns,
+                        .a_row_stride = all->sum_stride,
+                        .a_depth_stride = 1,
+                        .c = band->spare_h,
+                        .c_stride = all->h_stride,
+                        .ahead = &ahead};
     for (int64_t step = steps.end - 1; step >= steps.first; step--) {
         const int64_t at = (step - steps.first) * band->rows * all->sum_stride;
         run_cells(band, step, at);
-        product.a.data = state_sums(band) + at;
-        if (step) gdnn_band_multiply(band, &product);
+        if (!step) break;
+        block.a = state_sums(band) + at;
+        ahead = gdnn_band_look_ahead(band, step - 1);
+        gdnn_band_multiply(band, &block, &j->turned, step);
     }
 }
 
-/* dW += a^T sums, and the bias's gradient is the column sums. `which` is a weight. */
-static void add_gradients(const job *j, const gdnn_band *band, int64_t group, int which, int64_t rows,
-                          gdnn_matrix a, const float *sums) {
-    const gdnn_bands *all = band->all;
+typedef struct chunk {
+    const job *job;
+    const gdnn_band *band;
+    int64_t group;
+    gdnn_range steps;
+    bool opens; /* it is the first of its group */
+} chunk;
+
+static bool adds_to(const chunk *c, int which) {
+    return !c->opens || (!c->group && c->job->adds[which]);
+}
+
+/* dW += a^T sums, and the bias's gradient is the column sums: for one panel, from column `first`. The zeros
+ * that pad the sums give the gradients' padding its own. */
+static void add_panel(const chunk *c, int which, int64_t first, gdnn_place a, const float *sums) {
+    const gdnn_bands *all = c->band->all;
     const gdnn_parameter *weight = &all->sweep->parameters[which];
-    if (j->wanted[which])
-        gdnn_band_multiply(band, &(gdnn_product){weight->shape.size[1], all->columns, rows,
-                                                 gdnn_transposed(a), gdnn_in_rows(sums, all->sum_stride),
-                                                 gdnn_weight_matrix(weight, gradient_of(j, group, which)),
-                                                 .beta = 1});
-    if (j->wanted[which + GDNN_BIAS_IH])
+    const int64_t depth = gdnn_length(c->steps) * c->band->rows;
+    const int64_t columns = gdnn_min(GDNN_PANEL, gdnn_round_up(all->columns, GDNN_LINE) - first);
+    if (c->job->wanted[which]) {
+        float *dw = gradient_of(c->job, c->group, which) + first * weight->shape.size[1];
+        const gdnn_block block = {
+            .rows = weight->shape.size[1],
+            .columns = columns,
+            .depth = depth,
+            .a = a.data,
+            .a_row_stride = 1,
+            .a_depth_stride = a.stride,
+            .b = sums + first,
+            .b_stride = all->sum_stride,
+            .start = adds_to(c, which) ? dw : NULL,
+            .start_stride = columns,
+            .c = dw,
+            .c_stride = columns,
+            .cold = true,
+        };
+        gdnn_tile_kernels(all->ctx->isa)->multiply(&block);
+    }
+    const int bias = which + GDNN_BIAS_IH;
+    if (c->job->wanted[bias])
         gdnn_array_kernels(all->ctx->isa)
-            ->column_sums(rows, all->columns, sums, all->sum_stride, true,
-                          gradient_of(j, group, which + GDNN_BIAS_IH));
+            ->column_sums(depth, columns, sums + first, all->sum_stride, adds_to(c, bias),
+                          gradient_of(c->job, c->group, bias) + first);
+}
+
+static void add_gradients(const void *argument, gdnn_range columns, int32_t part) {
+    const chunk *c = argument;
+    const gdnn_band *band = c->band;
+    const gdnn_place h = {band->h + c->steps.first * band->rows * band->all->h_stride, band->all->h_stride};
+    for (int64_t first = columns.first; first < columns.end; first += GDNN_PANEL) {
+        add_panel(c, GDNN_WEIGHT_HH, first, h, state_sums(band));
+        add_panel(c, GDNN_WEIGHT_IH, first, (gdnn_place){band->x, band->all->x_stride}, band->sums[0]);
+    }
 }
 
 /* dx = sums W_ih, by way of the room for the chunk's inputs. */
@@ -82,10 +129,16 @@ static void give_input_gradient(const gdnn_band *band, gdnn_range steps) {
     const gdnn_bands *all = band->all;
     const gdnn_sweep *sweep = all->sweep;
     const gdnn_parameter *weight = &sweep->parameters[GDNN_WEIGHT_IH];
-    gdnn_band_multiply(band, &(gdnn_product){gdnn_length(steps) * band->rows, sweep->inputs, all->columns,
-                                             gdnn_in_rows(band->sums[0], all->sum_stride),
-                                             gdnn_transposed(gdnn_weight_matrix(weight, weight->values)),
-                                             .c = gdnn_in_rows(band->x, all->x_stride)});
+    const gdnn_product product = {gdnn_length(steps) * band->rows,
+                                  sweep->inputs,
+                                  all->columns,
+                                  gdnn_in_rows(band->sums[0], all->sum_stride),
+                                  gdnn_transposed(gdnn_weight_matrix(weight, weight->values)),
+                                  .c = gdnn_in_rows(band->x, all->x_stride)};
+    if (all->shares_products)
+        gdnn_gemm(all->ctx, &product);
+    else
+        gdnn_gemm_alone(all->ctx->isa, band->gemm, &product);
     for (int64_t row = 0; row < band->rows; row++)
         for (int64_t step = steps.first; step < gdnn_min(steps.end, gdnn_band_length(band, row)); step++) {
             const float *from = band->x + ((step - steps.first) * band->rows + row) * all->x_stride;
@@ -97,20 +150,21 @@ static void give_input_gradient(const gdnn_band *band, gdnn_range steps) {
         }
 }
 
-static void run_band(const job *j, const gdnn_band *band, int64_t group) {
+static void run_band(const job *j, const gdnn_band *band, int64_t group, bool opens) {
     const gdnn_bands *all = band->all;
     const gdnn_sweep *sweep = all->sweep;
+    /* Tiles read the sums up to a whole line. */
+    for (int64_t row = 0; all->columns % GDNN_LINE && row < 2 * all->chunk_rows; row++)
+        memset(band->sums[0] + row * all->sum_stride + (all->columns & -GDNN_LINE), 0,
+               GDNN_LINE * sizeof(float));
     memset(band->spare_h, 0, (size_t)(band->rows * all->h_stride) * sizeof(float));
     memset(band->spare_c, 0, (size_t)(band->rows * all->h_stride) * sizeof(float));
     for (int64_t end = band->steps; end > 0; end -= band->chunk_steps) {
         const gdnn_range steps = {gdnn_max(0, end - band->chunk_steps), end};
-        const int64_t rows = gdnn_length(steps) * band->rows;
-        const float *h = gdnn_band_memory(band, steps.first, 0).h_before;
         run_steps(j, band, steps);
         if (j->wanted[GDNN_WEIGHT_IH]) gdnn_band_gather(band, steps);
-        add_gradients(j, band, group, GDNN_WEIGHT_IH, rows, gdnn_in_rows(band->x, all->x_stride),
-                      band->sums[0]);
-        add_gradients(j, band, group, GDNN_WEIGHT_HH, rows, gdnn_in_rows(h, all->h_stride), state_sums(band));
+        gdnn_band_share(band, sweep->inputs + sweep->hidden, all->columns, gdnn_length(steps) * band->rows,
+                        add_gradients, &(chunk){j, band, group, steps, opens && end == band->steps});
         if (sweep->dx) give_input_gradient(band, steps);
     }
     if (sweep->dx && !sweep->reversed) gdnn_band_clear_padding(band, sweep->dx, sweep->inputs, sweep->inputs);
@@ -120,14 +174,16 @@ static void run_groups(const void *argument, gdnn_range groups, int32_t part) {
     const job *j = argument;
     const int64_t each = j->bands.count / j->bands.groups;
     for (int64_t group = groups.first; group < groups.end; group++) {
-        for (int which = 0; which < PARAMETERS; which++)
+        bool untouched = true;
+        for (int64_t i = group * each; i < (group + 1) * each; i++) {
+            const gdnn_band band = gdnn_band_at(&j->bands, i, part);
+            run_band(j, &band, group, untouched);
+            untouched &= !band.steps;
+        }
+        for (int which = 0; untouched && which < PARAMETERS; which++)
             if (j->wanted[which] && (group || !j->adds[which]))
                 memset(gradient_of(j, group, which), 0,
                        (size_t)j->bands.sweep->parameters[which].stored * sizeof(float));
-        for (int64_t i = group * each; i < (group + 1) * each; i++) {
-            const gdnn_band band = gdnn_band_at(&j->bands, i, part);
-            run_band(j, &band, group);
-        }
     }
 }
 

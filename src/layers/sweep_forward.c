@@ -2,18 +2,21 @@
 
 #include <string.h>
 
-/* sums = a W^T + bias, for the weight of the inputs or of the state. */
-static gdnn_product product_with(const gdnn_band *band, int which, int64_t rows, gdnn_matrix a) {
+/* sums = a W^T + bias, for the weight of the inputs or of the state. The padding is summed too, which spares
+ * the tiles their ragged stores. */
+static gdnn_block block_of(const gdnn_band *band, int which, int64_t rows, const float *a, int64_t stride) {
     const gdnn_sweep *sweep = band->all->sweep;
     const gdnn_parameter *weight = &sweep->parameters[which];
-    return (gdnn_product){
-        .m = rows,
-        .n = band->all->columns,
-        .k = weight->shape.size[1],
+    return (gdnn_block){
+        .rows = rows,
+        .columns = gdnn_round_up(band->all->columns, GDNN_LINE),
+        .depth = weight->shape.size[1],
         .a = a,
-        .b = gdnn_weight_matrix(weight, weight->values),
-        .c = gdnn_in_rows(band->sums[which], band->all->sum_stride),
-        .bias = sweep->parameter_count > GDNN_BIAS_IH ? weight[GDNN_BIAS_IH].values : NULL,
+        .a_row_stride = stride,
+        .a_depth_stride = 1,
+        .start = sweep->parameter_count > GDNN_BIAS_IH ? weight[GDNN_BIAS_IH].values : NULL,
+        .c = band->sums[which],
+        .c_stride = band->all->sum_stride,
     };
 }
 
@@ -51,15 +54,26 @@ static void run_cells(const gdnn_band *band, int64_t step, float *input_sums) {
 
 static void run_chunk(const gdnn_band *band, gdnn_range steps) {
     const gdnn_bands *all = band->all;
+    const gdnn_parameter *weight = &all->sweep->parameters[GDNN_WEIGHT_IH];
+    gdnn_matrix matrix = gdnn_weight_matrix(weight, weight->values);
+    gdnn_block block =
+        block_of(band, GDNN_WEIGHT_IH, gdnn_length(steps) * band->rows, band->x, all->x_stride);
     gdnn_band_gather(band, steps);
-    gdnn_product product = product_with(band, GDNN_WEIGHT_IH, gdnn_length(steps) * band->rows,
-                                        gdnn_in_rows(band->x, all->x_stride));
-    gdnn_band_multiply(band, &product);
-    product = product_with(band, GDNN_WEIGHT_HH, band->rows, gdnn_in_rows(band->h, all->h_stride));
+    gdnn_band_multiply(band, &block, &matrix, 0);
+
+    weight = &all->sweep->parameters[GDNN_WEIGHT_HH];
+    matrix = gdnn_weight_matrix(weight, weight->values);
+    block = block_of(band, GDNN_WEIGHT_HH, band->rows, gdnn_band_memory(band, steps.first, 0).h_before,
+                     all->h_stride);
+    gdnn_look_ahead ahead;
+    block.ahead = band->tape_rows ? &ahead : NULL;
     for (int64_t step = steps.first; step < steps.end; step++) {
-        product.a.data = band->h + step * band->tape_rows * all->h_stride;
-        gdnn_band_multiply(band, &product);
+        block.depth =
+            step || all->sweep->start[0] ? all->sweep->hidden : 1; /* zeros add nothing to the bias */
+        if (block.ahead) ahead = gdnn_band_look_ahead(band, step);
+        gdnn_band_multiply(band, &block, &matrix, step);
         run_cells(band, step, band->sums[0] + (step - steps.first) * band->rows * all->sum_stride);
+        block.a += band->tape_rows * all->h_stride;
     }
 }
 
