@@ -404,7 +404,7 @@ gdnn_layer *gdnn_group_norm(gdnn_context *ctx, int64_t groups, int64_t channels,
 /** Options of the recurrent layers. */
 typedef struct gdnn_recurrent_options {
     uint64_t struct_size;  /**< `sizeof(gdnn_recurrent_options)` */
-    int64_t layers;        /**< Stacked layers; 0 for 1. ::GDNN_DROPOUT_RATE applies between them. */
+    int64_t layers;        /**< Stacked, up to 1,024; 0 for 1. ::GDNN_DROPOUT_RATE applies between them. */
     int64_t bidirectional; /**< 1 also runs backwards in time, and doubles the output's features. */
     int64_t takes_lengths; /**< 1 adds a second input, (batch). Past its length, a sequence gives zeros. */
     int64_t no_bias;       /**< 1 leaves the biases out. */
@@ -448,7 +448,8 @@ gdnn_layer *gdnn_learned_positions(gdnn_context *ctx, int64_t longest, int64_t w
 gdnn_layer *gdnn_sinusoidal_positions(gdnn_context *ctx);
 
 /** With `carry` 1, each call on the net starts from the state that the last one ended in, and backward stops
- * there. With 0, the default, each starts from zeros, or from a state written just before it. */
+ * there. With 0, the default, each starts from zeros, or from a state written just before it. A call that
+ * fails, or that ends in a state which is not finite, leaves all of the net's states as they were. */
 gdnn_status gdnn_carry_state(gdnn_net *net, int32_t carry);
 
 /** Makes the next call start from zeros, on a batch of any size. */
@@ -457,7 +458,7 @@ gdnn_status gdnn_reset_state(gdnn_net *net);
 /** Copies a state, such as "0.h", as the latest call left it: (layers x directions, batch, hidden). */
 gdnn_status gdnn_read_state(gdnn_net *net, const char *name, gdnn_tensor *values);
 
-/** Sets a state for the next call, whose batch must be of that size. */
+/** Sets a state, to finite values, for the next call, whose batch must be of that size. */
 gdnn_status gdnn_write_state(gdnn_net *net, const char *name, const gdnn_tensor *values);
 
 /** @} */
@@ -989,7 +990,7 @@ typedef struct gdnn_training_state {
     int64_t net_count;                 /**< The length of `nets`. */
     int64_t batches_count;             /**< The length of `batches`. */
     gdnn_optimizer *const *optimizers; /**< Each on the model or a part: its settings, counts and state. */
-    gdnn_net *const *nets;             /**< Their random streams. */
+    gdnn_net *const *nets;             /**< Their random streams and recurrent states. */
     gdnn_batches *const *batches;      /**< Their orders and positions. */
 } gdnn_training_state;
 

@@ -168,20 +168,67 @@ static gdnn_status restore_optimizer(const gdnn_training *t, int64_t index, cons
 
 /* Nets. */
 
+static gdnn_array_name carried_name(int64_t net, const gdnn_state *state) {
+    gdnn_array_name name;
+    snprintf(name.text, sizeof name.text, GDNN_TENSOR_PREFIX "net.%" PRId64 ".%s", net, state->name);
+    return name;
+}
+
+static const gdnn_parameter *as_parameter(gdnn_state *state, gdnn_shape shape) {
+    state->in_file = (gdnn_parameter){.shape = shape, .count = gdnn_shape_count(&shape)};
+    return &state->in_file;
+}
+
 static gdnn_status describe_net(const gdnn_training *t, int64_t index, json_t *list) {
+    gdnn_context *ctx = t->transfer->ctx;
     const gdnn_net *net = t->state.nets[index];
-    return gdnn_json_add(t->transfer->ctx, list, NULL,
-                         json_pack("{s:I, s:I}", "random_key", (json_int_t)net->random_key, "random_position",
-                                   (json_int_t)net->random_position));
+    json_t *json = json_pack("{s:I, s:I}", "random_key", (json_int_t)net->random_key, "random_position",
+                             (json_int_t)net->random_position);
+    GDNN_TRY(gdnn_json_add(ctx, list, NULL, json));
+    if (!net->states.count) return GDNN_OK;
+    GDNN_TRY(gdnn_json_add(ctx, json, "carry", json_boolean(net->states.carried)));
+    json_t *written = json_array();
+    GDNN_TRY(gdnn_json_add(ctx, json, "written", written));
+    for (gdnn_state *state = net->states.list; state < net->states.list + net->states.count; state++) {
+        if (state->batch < 0) continue;
+        if (state->written) GDNN_TRY(gdnn_json_add(ctx, written, NULL, json_string(state->name)));
+        GDNN_TRY(gdnn_plan_save(t->transfer, carried_name(index, state).text,
+                                as_parameter(state, gdnn_state_shape(state->op->config, state->batch)),
+                                state->values.data));
+    }
+    return GDNN_OK;
+}
+
+/* A state that the file lacks had no values, and is reset. */
+static gdnn_status restore_carried(const gdnn_training *t, int64_t index, gdnn_state *state, bool written,
+                                   bool apply) {
+    gdnn_context *ctx = t->transfer->ctx;
+    const gdnn_stored *stored = gdnn_file_find(t->file, carried_name(index, state).text);
+    if (apply)
+        gdnn_state_take_next(t->state.nets[index], state, stored ? stored->shape.size[1] : -1, written);
+    if (apply || !stored) return GDNN_OK;
+    if (!gdnn_is_real(stored->type->dtype))
+        return gdnn_malformed(ctx, "%s must hold real numbers", stored->name);
+    GDNN_TRY(gdnn_state_accept(ctx, t->state.nets[index], state, &stored->shape));
+    return gdnn_plan_load(t->transfer, stored, as_parameter(state, stored->shape), state->next.data);
 }
 
 static gdnn_status restore_net(const gdnn_training *t, int64_t index, const json_t *json, bool apply) {
+    gdnn_net *net = t->state.nets[index];
     json_int_t key, position;
-    GDNN_TRY(gdnn_json_unpack(t->transfer->ctx, json, "{s:I, s:I}", "random_key", &key, "random_position",
-                              &position));
-    if (!apply) return GDNN_OK;
-    t->state.nets[index]->random_key = (uint64_t)key;
-    t->state.nets[index]->random_position = (uint64_t)position;
+    int carry = net->states.carried;
+    json_t *written = NULL;
+    GDNN_TRY(gdnn_json_unpack(t->transfer->ctx, json, "{s:I, s:I, s?b, s?o}", "random_key", &key,
+                              "random_position", &position, "carry", &carry, "written", &written));
+    if (apply) {
+        net->random_key = (uint64_t)key;
+        net->random_position = (uint64_t)position;
+        net->states.carried = carry;
+    }
+    for (int32_t i = 0; i < net->states.count; i++) {
+        gdnn_state *state = &net->states.list[i];
+        GDNN_TRY(restore_carried(t, index, state, lists(written, state->name), apply));
+    }
     return GDNN_OK;
 }
 
@@ -260,6 +307,10 @@ gdnn_status gdnn_training_accept(gdnn_training *t, const gdnn_training_state *gi
     GDNN_TRY(check_handles(ctx, "optimizers", state->optimizer_count, state->optimizers));
     GDNN_TRY(check_handles(ctx, "nets", state->net_count, state->nets));
     GDNN_TRY(check_handles(ctx, "batches", state->batches_count, state->batches));
+    for (int64_t i = 0; i < state->net_count; i++)
+        for (int64_t j = 0; j < i; j++)
+            if (state->nets[j] == state->nets[i])
+                return gdnn_invalid(ctx, "nets %" PRId64 " and %" PRId64 " are the same net", j, i);
     for (int64_t i = 0; i < state->optimizer_count; i++) {
         const gdnn_optimizer *optimizer = state->optimizers[i];
         for (int64_t p = 0; p < optimizer->catalog->parameter_count; p++)

@@ -53,16 +53,16 @@ static int64_t count_of(const gdnn_state *state, int64_t batch) {
     return gdnn_shape_count(&shape);
 }
 
-static gdnn_status make_room(gdnn_context *ctx, gdnn_state *state, int64_t batch) {
+static gdnn_status make_room(gdnn_context *ctx, const gdnn_net *net, gdnn_state *state, int64_t batch) {
     const size_t bytes = gdnn_bytes(count_of(state, gdnn_max(batch, 1)), sizeof(float));
     const size_t used = gdnn_bytes(count_of(state, state->batch), sizeof(float));
-    GDNN_TRY(gdnn_buffer_reserve(ctx, ctx, &state->values, bytes, used, "a recurrent state"));
-    return gdnn_buffer_reserve(ctx, ctx, &state->next, bytes, 0, "a recurrent state");
+    GDNN_TRY(gdnn_buffer_reserve(ctx, net->ctx, &state->values, bytes, used, "a recurrent state"));
+    return gdnn_buffer_reserve(ctx, net->ctx, &state->next, bytes, 0, "a recurrent state");
 }
 
 gdnn_status gdnn_states_reserve(gdnn_net *net) {
     for (int32_t i = 0; i < net->states.count; i++)
-        GDNN_TRY(make_room(net->ctx, &net->states.list[i], batch_of_call(&net->states.list[i])));
+        GDNN_TRY(make_room(net->ctx, net, &net->states.list[i], batch_of_call(&net->states.list[i])));
     return GDNN_OK;
 }
 
@@ -78,46 +78,48 @@ gdnn_status gdnn_states_check(gdnn_net *net) {
     return GDNN_OK;
 }
 
-void gdnn_state_set(gdnn_net *net, gdnn_state *state, int64_t batch, bool written) {
+static void choose_start(const gdnn_net *net, gdnn_state *state) {
+    state->starts = state->batch >= 0 && (state->written || net->states.carried);
+}
+
+void gdnn_state_take_next(gdnn_net *net, gdnn_state *state, int64_t batch, bool written) {
+    const gdnn_buffer old = state->values;
+    state->values = state->next;
+    state->next = old;
     state->batch = batch;
     state->written = written;
-    state->starts = written || (net->states.carried && batch >= 0);
+    choose_start(net, state);
+}
+
+static bool next_is_finite(const gdnn_net *net, const gdnn_state *state, int64_t batch) {
+    return isfinite(gdnn_array_kernels(net->ctx->isa)->peak(count_of(state, batch), state->next.data));
 }
 
 void gdnn_states_advance(gdnn_net *net) {
-    for (int32_t i = 0; i < net->states.count; i++) {
-        const gdnn_state *state = &net->states.list[i];
-        const int64_t count = count_of(state, batch_of_call(state));
-        if (!isfinite(gdnn_array_kernels(net->ctx->isa)->peak(count, state->next.data))) return;
-    }
-    for (int32_t i = 0; i < net->states.count; i++) {
-        gdnn_state *state = &net->states.list[i];
-        const gdnn_buffer old = state->values;
-        state->values = state->next;
-        state->next = old;
-        gdnn_state_set(net, state, batch_of_call(state), false);
-    }
+    gdnn_state *list = net->states.list;
+    for (int32_t i = 0; i < net->states.count; i++)
+        if (!next_is_finite(net, &list[i], batch_of_call(&list[i]))) return;
+    for (int32_t i = 0; i < net->states.count; i++)
+        gdnn_state_take_next(net, &list[i], batch_of_call(&list[i]), false);
 }
 
 gdnn_status gdnn_carry_state(gdnn_net *net, int32_t carry) {
     if (!net) return GDNN_INVALID_ARGUMENT;
     if (carry != 0 && carry != 1) return gdnn_invalid(net->ctx, "carry must be 0 or 1, got %" PRId32, carry);
     net->states.carried = carry;
-    for (int32_t i = 0; i < net->states.count; i++) {
-        gdnn_state *state = &net->states.list[i];
-        gdnn_state_set(net, state, state->batch, state->written);
-    }
+    for (int32_t i = 0; i < net->states.count; i++)
+        choose_start(net, &net->states.list[i]);
     return GDNN_OK;
 }
 
 gdnn_status gdnn_reset_state(gdnn_net *net) {
     if (!net) return GDNN_INVALID_ARGUMENT;
     for (int32_t i = 0; i < net->states.count; i++)
-        gdnn_state_set(net, &net->states.list[i], -1, false);
+        gdnn_state_take_next(net, &net->states.list[i], -1, false);
     return GDNN_OK;
 }
 
-gdnn_status gdnn_state_find(gdnn_net *net, const char *name, gdnn_state **state) {
+static gdnn_status find(gdnn_net *net, const char *name, gdnn_state **state) {
     if (!name) return gdnn_null_pointer(net->ctx, "name");
     if (!net->states.count)
         return gdnn_invalid(net->ctx, "there is no state \"%s\": the net has no recurrent layer", name);
@@ -131,7 +133,7 @@ gdnn_status gdnn_read_state(gdnn_net *net, const char *name, gdnn_tensor *values
     if (!net) return GDNN_INVALID_ARGUMENT;
     GDNN_OWN_FLOAT_MODE;
     gdnn_state *state;
-    GDNN_TRY(gdnn_state_find(net, name, &state));
+    GDNN_TRY(find(net, name, &state));
     if (state->batch < 0)
         return gdnn_fail(net->ctx, GDNN_INVALID_STATE,
                          "the state \"%s\" has no values until a call or gdnn_write_state gives it some",
@@ -142,21 +144,24 @@ gdnn_status gdnn_read_state(gdnn_net *net, const char *name, gdnn_tensor *values
     return GDNN_OK;
 }
 
-gdnn_status gdnn_state_accept(gdnn_net *net, gdnn_state *state, const gdnn_shape *shape) {
+gdnn_status gdnn_state_accept(gdnn_context *ctx, const gdnn_net *net, gdnn_state *state,
+                              const gdnn_shape *shape) {
     const gdnn_shape expected = gdnn_state_shape(state->op->config, shape->rank == 3 ? shape->size[1] : 0);
-    if (gdnn_same_shape(shape, &expected)) return make_room(net->ctx, state, shape->size[1]);
-    return gdnn_mismatch(net->ctx, "the state \"%s\" is (%" PRId64 ", batch, %" PRId64 "), got %s",
-                         state->name, expected.size[0], expected.size[2], gdnn_shape_text(shape).text);
+    if (gdnn_same_shape(shape, &expected)) return make_room(ctx, net, state, shape->size[1]);
+    return gdnn_mismatch(ctx, "the state \"%s\" is (%" PRId64 ", batch, %" PRId64 "), got %s", state->name,
+                         expected.size[0], expected.size[2], gdnn_shape_text(shape).text);
 }
 
 gdnn_status gdnn_write_state(gdnn_net *net, const char *name, const gdnn_tensor *values) {
     if (!net) return GDNN_INVALID_ARGUMENT;
     GDNN_OWN_FLOAT_MODE;
     gdnn_state *state;
-    GDNN_TRY(gdnn_state_find(net, name, &state));
+    GDNN_TRY(find(net, name, &state));
     GDNN_TRY(gdnn_check_reals(net->ctx, values, "values"));
-    GDNN_TRY(gdnn_state_accept(net, state, &values->shape));
-    gdnn_state_set(net, state, values->shape.size[1], true);
-    gdnn_import(net->ctx, values, state->values.data);
+    GDNN_TRY(gdnn_state_accept(net->ctx, net, state, &values->shape));
+    gdnn_import(net->ctx, values, state->next.data);
+    if (!next_is_finite(net, state, values->shape.size[1]))
+        return gdnn_invalid(net->ctx, "the values for the state \"%s\" must be finite", name);
+    gdnn_state_take_next(net, state, values->shape.size[1], true);
     return GDNN_OK;
 }

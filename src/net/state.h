@@ -15,9 +15,10 @@ typedef struct gdnn_state {
     const char *name;
     const gdnn_op *op;
     gdnn_buffer values, next;
-    int64_t batch; /* of the values, or -1 if there are none */
-    bool written;  /* by the host, since the latest call */
-    bool starts;   /* the next call starts from the values, rather than from zeros */
+    int64_t batch;          /* of the values, or -1 if there are none */
+    bool written;           /* by the host, since the latest call */
+    bool starts;            /* the next call starts from the values, rather than from zeros */
+    gdnn_parameter in_file; /* how a checkpoint that is being saved or loaded sees the array */
 } gdnn_state;
 
 typedef struct gdnn_states {
@@ -43,8 +44,9 @@ gdnn_status gdnn_states_check(gdnn_net *net);
 /* Moves on to the states that the call ended in, unless any of them is not finite. */
 void gdnn_states_advance(gdnn_net *net);
 
-/* The steps of gdnn_write_state(), for a loader. The first two change nothing that the host can see. After
- * the third, `values` is to be filled in. */
-gdnn_status gdnn_state_find(gdnn_net *net, const char *name, gdnn_state **state);
-gdnn_status gdnn_state_accept(gdnn_net *net, gdnn_state *state, const gdnn_shape *shape);
-void gdnn_state_set(gdnn_net *net, gdnn_state *state, int64_t batch, bool written);
+/* The steps of gdnn_write_state(), for a loader. The first checks a shape and makes room in `next`, changing
+ * nothing that the host can see. Once that is filled in, the second makes it the values; a batch of -1
+ * resets. */
+gdnn_status gdnn_state_accept(gdnn_context *ctx, const gdnn_net *net, gdnn_state *state,
+                              const gdnn_shape *shape);
+void gdnn_state_take_next(gdnn_net *net, gdnn_state *state, int64_t batch, bool written);

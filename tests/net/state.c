@@ -170,6 +170,8 @@ TEST(misuse_is_refused) {
     FAILS(gdnn_read_state(net_of(KEEP(gdnn_relu(ctx)), 1), "h", y), GDNN_INVALID_ARGUMENT,
           "no recurrent layer");
     FAILS(gdnn_write_state(net, "0.h", three), GDNN_SHAPE_MISMATCH, "is (2, batch, 20), got (3, 4, 3)");
+    FAILS(gdnn_write_state(net, "2.h", tensor_of((float[]){0, NAN}, SHAPE(1, 1, 2))), GDNN_INVALID_ARGUMENT,
+          "must be finite");
     FAILS(gdnn_write_state(net, "0.h", NULL), GDNN_INVALID_ARGUMENT, "values is NULL");
     predict(net, random_tensor(SHAPE(2, 4, INPUTS)));
     FAILS(gdnn_predict(net, three, y), GDNN_SHAPE_MISMATCH, "holds a batch of 2, got 3");
