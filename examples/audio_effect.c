@@ -13,7 +13,7 @@
 #define STREAMS 32 /* trained side by side */
 #define CHUNK 256  /* samples that a gradient reaches back */
 #define BLOCK 64
-#define BLOCKS (20 * RATE / BLOCK)
+#define BLOCKS 15000 /* 20 seconds */
 
 /* Plucked notes, and the circuit that they are played through. */
 typedef struct stream {
