@@ -181,6 +181,7 @@ TEST_EACH(nan_and_overflow_show_in_their_own_group_alone, 4) {
 static gdnn_layer *twice(gdnn_context *context, int row) {
     const problem p = problem_at(row);
     gdnn_layer *first = make(context, p), *second = make(context, p);
+    if (p.kind == BATCH_EVALUATION) OK(gdnn_freeze(second, "running_mean", 1));
     return CHAIN(context, first, gdnn_silu(context), second);
 }
 

@@ -63,6 +63,24 @@ TEST(one_row_is_refused_in_training_alone) {
     expect_intact(&t);
 }
 
+TEST(a_frozen_layer_trains_as_it_predicts) {
+    const trainer t = start();
+    gdnn_tensor *row = random_tensor(SHAPE(1, 4)), *y = empty_tensor(), *predicted = empty_tensor();
+    OK(gdnn_freeze(t.model, "0", 1) || step(&t));
+    OK(gdnn_forward(t.net, row, y) || gdnn_predict(t.net, row, predicted));
+    expect_equal(y, predicted);
+    expect_intact(&t);
+}
+
+TEST_EACH(a_buffer_can_be_frozen_alone, 2) {
+    gdnn_layer *model = KEEP(CHAIN(ctx, gdnn_batch_norm(ctx, 4, NULL)));
+    const gdnn_tensor *before = parameter_of(model, buffers[1 + _i]);
+    OK(gdnn_freeze(model, buffers[1 + _i], 1));
+    run_round_trip(model, random_tensor(SHAPE(5, 4)), 0);
+    expect_equal(parameter_of(model, buffers[1 + _i]), before);
+    ck_assert_float_ne(*floats(parameter_of(model, buffers[0])), 0);
+}
+
 TEST_EACH(a_refused_step_restores_the_buffers, 2) {
     const trainer t = start();
     floats(_i ? t.x : t.target)[3] = NAN;
