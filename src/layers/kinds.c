@@ -9,6 +9,7 @@
     X(dense) X(embedding) X(conv) X(conv_transpose) X(max_pool) \
     X(relu) X(sigmoid) X(tanh) X(leaky_relu) X(elu) X(gelu) X(gelu_tanh) X(silu) X(softplus) \
     X(dropout) X(batch_norm) X(layer_norm) X(rms_norm) X(scale_shift) \
+    X(avg_pool) X(adaptive_avg_pool) X(upsample) X(group_norm) \
     X(add) X(multiply) X(concatenate) X(slice) X(reshape) X(flatten) X(permute) \
     X(rnn) X(lstm) X(gru) X(last_step) \
     X(attention) X(learned_positions) X(sinusoidal_positions) \
