@@ -32,10 +32,12 @@ MAKER(gelu, gdnn_gelu(ctx))
 MAKER(gelu_tanh, gdnn_gelu_tanh(ctx))
 MAKER(silu, gdnn_silu(ctx))
 MAKER(softplus, gdnn_softplus(ctx))
+MAKER(log_softmax, gdnn_log_softmax(ctx))
 MAKER(dropout, gdnn_dropout(ctx, 0.1))
 MAKER(batch_norm, gdnn_batch_norm(ctx, shape[1], NULL))
 MAKER(layer_norm, gdnn_layer_norm(ctx, shape[1], NULL))
 MAKER(rms_norm, gdnn_rms_norm(ctx, shape[1], NULL))
+MAKER(group_norm, gdnn_group_norm(ctx, 8, shape[1], NULL))
 MAKER(scale_shift, gdnn_scale_shift(ctx, shape[1]))
 MAKER(embedding, gdnn_embedding(ctx, VOCABULARY, 64, NULL))
 MAKER(add, gdnn_add(ctx))
@@ -44,6 +46,13 @@ MAKER(concatenate, gdnn_concatenate(ctx, 1))
 MAKER(slice, gdnn_slice(ctx, 1, shape[1] / 4, shape[1] / 2))
 MAKER(transpose, gdnn_permute(ctx, 3, (int32_t[]){0, 2, 1}))
 MAKER(swap_heads, gdnn_permute(ctx, 4, (int32_t[]){0, 2, 1, 3}))
+MAKER(avg_pool1d, gdnn_avg_pool1d(ctx, 4, NULL))
+MAKER(avg_pool2d, gdnn_avg_pool2d(ctx, 2, 2, NULL))
+MAKER(overlapping_pool,
+      gdnn_avg_pool2d(ctx, 3, 3, &(gdnn_pool_options){sizeof(gdnn_pool_options), {2, 2}, {1, 1}}))
+MAKER(adaptive_pool, gdnn_adaptive_avg_pool2d(ctx, 7, 7))
+MAKER(global_pool, gdnn_adaptive_avg_pool2d(ctx, 1, 1))
+MAKER(upsample, gdnn_upsample(ctx, 2))
 
 typedef struct row {
     const char *name; /* which peers/time_layers.py must know too */
@@ -65,6 +74,7 @@ static const row rows[] = {
     {"gelu_tanh", gelu_tanh, ROWS},
     {"silu", silu, ROWS},
     {"softplus", softplus, ROWS},
+    {"log_softmax", log_softmax, ROWS},
     {"dropout", dropout, ROWS},
     {"batch_norm", batch_norm, ROWS},
     {"batch_norm_narrow", batch_norm, .shapes = {{512, 6}, {174762, 6}}},
@@ -72,6 +82,7 @@ static const row rows[] = {
     {"layer_norm", layer_norm, ROWS},
     {"layer_norm_narrow", layer_norm, .shapes = {{64, 32}, {32768, 32}}},
     {"rms_norm", rms_norm, ROWS},
+    {"group_norm", group_norm, PLANES},
     {"scale_shift", scale_shift, ROWS},
     {"embedding_sgd", embedding, INDICES},
     {"embedding_adam", embedding, INDICES, .adam = true},
@@ -81,6 +92,12 @@ static const row rows[] = {
     {"slice", slice, ROWS},
     {"permute_021", transpose, .shapes = {{4, 16, 32}, {16, 256, 256}}},
     {"permute_0213", swap_heads, .shapes = {{2, 16, 4, 16}, {16, 128, 8, 64}}},
+    {"avg_pool1d", avg_pool1d, .shapes = {{8, 16, 64}, {16, 64, 1024}}},
+    {"avg_pool2d", avg_pool2d, PLANES},
+    {"avg_pool2d_overlapping", overlapping_pool, PLANES},
+    {"adaptive_avg_pool2d", adaptive_pool, PLANES},
+    {"global_avg_pool", global_pool, .shapes = {{8, 16, 8, 8}, {40, 512, 7, 7}}},
+    {"upsample", upsample, .shapes = {{8, 16, 4, 4}, {16, 64, 16, 16}}},
 };
 
 typedef struct trial {
@@ -179,7 +196,7 @@ static void time_row(gdnn_context *ctx, const row *r, const int64_t *shape) {
     t.target = random_tensor(&t, false, gdnn_tensor_rank(t.y), gdnn_tensor_shape(t.y));
     printf("\t%.2f", best_time(step, &t));
     printf("\t%.2f", best_time(predict, &t));
-    printf("\t%.2f\n", best_time(copy, &t));
+    printf("\t%.4f\n", best_time(copy, &t));
     free_trial(&t);
 }
 

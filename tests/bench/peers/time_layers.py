@@ -43,6 +43,7 @@ ROWS = {
     "layer_norm": Row(nn.LayerNorm),
     "layer_norm_narrow": Row(nn.LayerNorm),
     "rms_norm": Row(nn.RMSNorm),
+    "group_norm": Row(lambda channels: nn.GroupNorm(8, channels)),
     "scale_shift": Row(scale_shift),
     "embedding_sgd": Row(lambda _: nn.Embedding(VOCABULARY, 64, sparse=True), takes_indices=True),
     "embedding_adam": Row(lambda _: nn.Embedding(VOCABULARY, 64), takes_indices=True, adam=True),
@@ -52,6 +53,12 @@ ROWS = {
     "slice": Row(lambda width: lambda x: x.narrow(1, width // 4, width // 2)),
     "permute_021": Row(lambda _: lambda x: x.permute(0, 2, 1)),
     "permute_0213": Row(lambda _: lambda x: x.permute(0, 2, 1, 3)),
+    "avg_pool1d": Row(lambda _: nn.AvgPool1d(4)),
+    "avg_pool2d": Row(lambda _: nn.AvgPool2d(2)),
+    "avg_pool2d_overlapping": Row(lambda _: nn.AvgPool2d(3, 2, 1)),
+    "adaptive_avg_pool2d": Row(lambda _: nn.AdaptiveAvgPool2d(7)),
+    "global_avg_pool": Row(lambda _: nn.AdaptiveAvgPool2d(1)),
+    "upsample": Row(lambda _: nn.Upsample(scale_factor=2)),
 }
 
 
