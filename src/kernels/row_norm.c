@@ -8,7 +8,15 @@
 
 /* Rows up to this wide are taken LANES at a time, which stay in L1, with a lane for each row's statistics.
  * A wider row is a group by itself, and its statistics fill every lane. Both ways give the same bits. */
-#define NARROW 128
+#define NARROW 256
+
+/* Backward sweeps rows narrower than SHORT side by side, so that they share their branches and the adding up
+ * of their lanes. Their sums fill half of the registers. */
+#define SHORT 128
+#define ABREAST (REGISTERS >= 8 * PARTS ? REGISTERS / (4 * PARTS) : 1)
+
+/* A row is summed around zero, and again around the mean found for as long as that was too far off. */
+#define MOST_MEASUREMENTS 3
 
 /* One row, and what is known of it. */
 typedef struct row {
@@ -20,20 +28,29 @@ typedef struct row {
     vec mean, projection;            /* of the weighted dy, and of that times the normalised x */
 } row;
 
-/* Visits each vector of the row. `left` is a constant wherever the vector is whole. */
-INLINE void sweep(row *r, void (*visit)(row *r, int64_t j, int64_t left, int part)) {
+typedef void visitor(row *r, int64_t j, int64_t left, int part);
+
+INLINE void visit_rows(row *r, int count, visitor *visit, int64_t j, int64_t left, int part) {
     UNROLL
-    for (int part = 0; part < PARTS; part++)
-        r->first[part] = r->second[part] = vec_zero();
+    for (int i = 0; i < count; i++)
+        visit(&r[i], j, left, part);
+}
+
+/* Visits each vector of `count` rows. `left` is a constant wherever the vector is whole. */
+INLINE void sweep(row *r, int count, visitor *visit) {
+    const int64_t width = r->norm.width;
     int64_t j = 0;
-    for (; j + STEP <= r->norm.width; j += STEP) {
+    for (; j + STEP <= width; j += STEP) {
         UNROLL
         for (int part = 0; part < PARTS; part++)
-            visit(r, j + part * LANES, LANES, part);
+            visit_rows(r, count, visit, j + part * LANES, LANES, part);
     }
     UNROLL
     for (int part = 0; part < PARTS; part++, j += LANES)
-        if (j < r->norm.width) visit(r, j, r->norm.width - j, part);
+        if (j + LANES <= width)
+            visit_rows(r, count, visit, j, LANES, part);
+        else if (j < width)
+            visit_rows(r, count, visit, j, (width - j) & (LANES - 1), part);
 }
 
 /* Leaves the sum in one vector, for vec_totals(). */
@@ -43,11 +60,6 @@ INLINE vec narrowed(const vec parts[PARTS]) {
     for (int part = 0; part < SUM_PARTS; part++)
         halves[part] = parts[part] + parts[SUM_PARTS + part];
     return vec_narrow(halves);
-}
-
-INLINE vec total(const vec parts[PARTS]) {
-    vec sum = narrowed(parts);
-    return vec_totals(&sum, 1);
 }
 
 INLINE vec distance(const row *r, int64_t j, int64_t left) {
@@ -76,24 +88,11 @@ INLINE void write_output(row *r, int64_t j, int64_t left, int part) {
     vec_store_up_to(r->result + j, left, y);
 }
 
-/* The mean of each row's first few elements. */
-INLINE vec guess_centres(int64_t width, int rows, const float *x) {
-    vec sums[LANES];
-    for (int i = 0; i < rows; i++) {
-        vec head[SUM_PARTS];
-        UNROLL
-        for (int part = 0; part < SUM_PARTS; part++)
-            head[part] = vec_load_up_to(x + i * width + part * LANES, width - part * LANES);
-        sums[i] = vec_narrow(head);
-    }
-    return vec_totals(sums, rows) * (1 / (float)gdnn_min(width, SUM_LANES));
-}
-
 INLINE moments measure(gdnn_row_norm norm, int rows, const float *x, vec centres) {
     vec sums[LANES], squares[LANES];
     for (int i = 0; i < rows; i++) {
         row r = {norm, x + i * norm.width, .centre = vec_splat(centres[i])};
-        sweep(&r, add_distance);
+        sweep(&r, 1, add_distance);
         sums[i] = narrowed(r.first);
         squares[i] = narrowed(r.second);
     }
@@ -101,25 +100,28 @@ INLINE moments measure(gdnn_row_norm norm, int rows, const float *x, vec centres
                       1 / (float)norm.width);
 }
 
+INLINE row row_of(gdnn_row_norm norm, const float *x, gdnn_row_statistics s) {
+    return (row){norm, x, .centre = vec_splat(s.centre), .scale = vec_splat(s.scale),
+                 .shift = vec_splat(s.shift)};
+}
+
 INLINE void forward_group(gdnn_row_norm norm, int rows, const float *x, float *y,
                           gdnn_row_statistics *statistics) {
     vec centres = vec_zero();
-    if (norm.centred) centres = guess_centres(norm.width, rows, x);
     moments m = measure(norm, rows, x, centres);
-    if (norm.centred && __builtin_expect(vec_nonzero_lanes(centring_error(m, norm.epsilon)), 0)) {
-        centres += centring_error(m, norm.epsilon);
+    for (int measurements = 1; norm.centred && measurements < MOST_MEASUREMENTS; measurements++) {
+        const vec error = centring_error(m, norm.epsilon);
+        if (__builtin_expect(!vec_nonzero_lanes(error), 1)) break;
+        centres += error;
         m = measure(norm, rows, x, centres);
     }
     const vec scales = inverse_deviation(m.variance, norm.epsilon), shifts = -m.excess * scales;
     for (int i = 0; i < rows; i++) {
-        if (statistics) statistics[i] = (gdnn_row_statistics){centres[i], scales[i], shifts[i]};
-        row r = {norm,
-                 x + i * norm.width,
-                 .result = y + i * norm.width,
-                 .centre = vec_splat(centres[i]),
-                 .scale = vec_splat(scales[i]),
-                 .shift = vec_splat(shifts[i])};
-        sweep(&r, write_output);
+        const gdnn_row_statistics s = {centres[i], scales[i], shifts[i]};
+        if (statistics) statistics[i] = s;
+        row r = row_of(norm, x + i * norm.width, s);
+        r.result = y + i * norm.width;
+        sweep(&r, 1, write_output);
     }
 }
 
@@ -160,26 +162,44 @@ INLINE void write_gradient(row *r, int64_t j, int64_t left, int part) {
                     vec_fma(normalised(r, j, left), -r->projection, g - r->mean) * r->scale);
 }
 
+INLINE void backward_group(gdnn_row_norm norm, int64_t first, int count,
+                           const gdnn_row_statistics *statistics, const float *x, const float *dy, float *dx,
+                           float *sums) {
+    row r[ABREAST];
+    UNROLL
+    for (int i = 0; i < count; i++) {
+        r[i] = row_of(norm, x + (first + i) * norm.width, statistics[first + i]);
+        r[i].dy = dy + (first + i) * norm.width;
+        r[i].sums = sums;
+    }
+    sweep(r, count, add_gradient);
+    if (!dx) return;
+    vec terms[2 * ABREAST];
+    UNROLL
+    for (int i = 0; i < count; i++) {
+        terms[i] = narrowed(r[i].first);
+        terms[count + i] = narrowed(r[i].second);
+    }
+    const vec means = vec_totals(terms, 2 * count) * (1 / (float)norm.width);
+    const int run = LANES / (2 * count);
+    UNROLL
+    for (int i = 0; i < count; i++) {
+        if (norm.centred) r[i].mean = vec_splat(means[i * run]);
+        r[i].projection = vec_splat(means[(count + i) * run]);
+        r[i].result = dx + (first + i) * norm.width;
+    }
+    sweep(r, count, write_gradient);
+}
+
 INLINE void backward_rows(gdnn_row_norm norm, bool centred, int64_t rows,
                           const gdnn_row_statistics *statistics, const float *x, const float *dy, float *dx,
                           float *sums) {
-    const float share = 1 / (float)norm.width;
     norm.centred = centred;
-    for (int64_t i = 0; i < rows; i++) {
-        row r = {norm,
-                 x + i * norm.width,
-                 dy + i * norm.width,
-                 .sums = sums,
-                 .centre = vec_splat(statistics[i].centre),
-                 .scale = vec_splat(statistics[i].scale),
-                 .shift = vec_splat(statistics[i].shift)};
-        sweep(&r, add_gradient);
-        if (!dx) continue;
-        if (centred) r.mean = total(r.first) * share;
-        r.projection = total(r.second) * share;
-        r.result = dx + i * norm.width;
-        sweep(&r, write_gradient);
-    }
+    int64_t i = 0;
+    for (; ABREAST > 1 && norm.width < SHORT && i + ABREAST <= rows; i += ABREAST)
+        backward_group(norm, i, ABREAST, statistics, x, dy, dx, sums);
+    for (; i < rows; i++)
+        backward_group(norm, i, 1, statistics, x, dy, dx, sums);
 }
 
 static void backward(const gdnn_row_norm *norm, int64_t rows, const gdnn_row_statistics *statistics,
