@@ -169,7 +169,7 @@ void gdnn_conv_bias_gradient(gdnn_context *ctx, int64_t pixels, int64_t channels
 
 size_t gdnn_conv_scratch(const gdnn_convolution *conv) {
     const size_t a = gdnn_winograd_path.scratch_bytes, b = gdnn_narrow_path.scratch_bytes;
-    return a > b ? a : b; /* the direct way needs less, and a smaller batch may take any way */
+    return a > b ? a : b; /* the other two need less, and a smaller batch may take any way */
 }
 
 size_t gdnn_conv_work(const gdnn_convolution *conv) {

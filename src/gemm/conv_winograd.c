@@ -115,11 +115,36 @@ static gdnn_square square_of_taps(gdnn_place first, int64_t tap_stride, int64_t 
                          columns};
 }
 
-/* c += a b for each element, where a is the inputs or their transpose. */
-static void multiply(gdnn_isa isa, gdnn_block block, elements a, elements b, elements c, bool add) {
+#define FORECASTS 3
+
+/* Tiles that will be wanted soon. */
+typedef struct forecast {
+    cursor cursor;
+    int64_t count, side;
+} forecast;
+
+static forecast forecast_of(const tiling *t, gdnn_range tiles, gdnn_range channels, int64_t side) {
+    return (forecast){cursor_at(t, tiles.first, channels), t->data ? gdnn_length(tiles) : 0, side};
+}
+
+static void fetch_next(forecast *f) {
+    if (f->count-- <= 0) return;
+    const gdnn_square s = next_square(&f->cursor);
+    for (int64_t i = gdnn_max(0, s.rows.first); i < gdnn_min(f->side, s.rows.end); i++)
+        for (int64_t j = gdnn_max(0, s.columns.first); j < gdnn_min(f->side, s.columns.end); j++)
+            for (int64_t c = 0; c < s.channels; c += GDNN_LINE)
+                __builtin_prefetch(s.data + s.at + i * s.row_stride + j * s.column_stride + c, 0, 2);
+}
+
+/* c += a b for each element, where a is the inputs or their transpose. Transforms have too little arithmetic
+ * to hide the wait for memory, so this fetches for them. */
+static void multiply(gdnn_isa isa, gdnn_block block, elements a, elements b, elements c, bool add,
+                     forecast ahead[FORECASTS]) {
     block.b_stride = b.width;
     block.start_stride = block.c_stride = c.width;
     for (int64_t e = 0; e < GDNN_ELEMENTS; e++) {
+        for (int i = 0; i < FORECASTS; i++)
+            fetch_next(&ahead[i]);
         block.a = a.data + e * a.stride;
         block.b = b.data + e * b.stride;
         block.c = c.data + e * c.stride;
@@ -132,7 +157,7 @@ typedef struct job {
     const gdnn_context *ctx;
     const gdnn_convolution *conv;
     const gdnn_conv_pass *pass;
-    tiling from, to;
+    tiling from, to, gate;
     int64_t tiles, panels;
     int64_t block_tiles, block_channels;
 } job;
@@ -174,6 +199,18 @@ static void write_tiles(const job *j, elements outputs, gdnn_range tiles, gdnn_r
     }
 }
 
+/* After a block come its tiles' next channels, or else their outputs and the next tiles. */
+static void look_ahead(const job *j, gdnn_range tiles, gdnn_range channels, gdnn_range next_tiles,
+                       gdnn_range panel, forecast *ahead) {
+    const bool last = channels.end == j->from.channels;
+    const int64_t first = last ? 0 : channels.end;
+    const gdnn_range next = {first, gdnn_min(first + j->block_channels, j->from.channels)};
+    ahead[0] = forecast_of(&j->from, last ? next_tiles : tiles, next, GDNN_PATCH_SIDE);
+    if (!last) return;
+    ahead[1] = forecast_of(&j->to, tiles, panel, GDNN_TILE_SIDE);
+    ahead[2] = forecast_of(&j->gate, tiles, panel, GDNN_TILE_SIDE);
+}
+
 /* One panel of the result, for a range of tiles. */
 static void run_panel(const job *j, const blocks *b, gdnn_range all, gdnn_range panel) {
     const int64_t depth = j->from.channels, height = even_size(gdnn_length(all), b->tiles);
@@ -185,7 +222,10 @@ static void run_panel(const job *j, const blocks *b, gdnn_range all, gdnn_range 
             transform_tiles(gdnn_winograd_kernels(j->ctx->isa)->input, &j->from, tiles, channels, b->inputs);
             const gdnn_block block = {gdnn_length(tiles), gdnn_length(panel), gdnn_length(channels),
                                       .a_row_stride = b->inputs.width, .a_depth_stride = 1};
-            multiply(j->ctx->isa, block, b->inputs, b->weights, b->outputs, k > 0);
+            forecast ahead[FORECASTS] = {0};
+            look_ahead(j, tiles, channels, (gdnn_range){tiles.end, gdnn_min(tiles.end + height, all.end)},
+                       panel, ahead);
+            multiply(j->ctx->isa, block, b->inputs, b->weights, b->outputs, k > 0, ahead);
         }
         write_tiles(j, b->outputs, tiles, panel);
     }
@@ -222,6 +262,8 @@ static void convolve(gdnn_context *ctx, const gdnn_convolution *conv, const gdnn
     tile_both(conv, pass->transposed, &j.from, &j.to);
     j.from.data = pass->from;
     j.to.data = pass->to;
+    j.gate = j.to;
+    j.gate.data = pass->gate.data;
     j.tiles = conv->sweeps.batch * j.to.down * j.to.across;
     j.panels = gdnn_divide_up(j.to.channels, GDNN_PANEL);
     const bool keeps_weights =
@@ -253,7 +295,10 @@ static void sum_panel(gdnn_isa isa, void *scratch, const gdnn_convolution *conv,
             transform_tiles(kernels->input, &x, tiles, channels, b.inputs);
             const gdnn_block block = {gdnn_length(channels), gdnn_length(panel), gdnn_length(tiles),
                                       .a_row_stride = 1, .a_depth_stride = b.inputs.width};
-            multiply(isa, block, b.inputs, b.outputs, b.weights, i > all.first);
+            const gdnn_range next = {tiles.end, gdnn_min(tiles.end + height, all.end)};
+            forecast ahead[FORECASTS] = {forecast_of(&x, next, channels, GDNN_PATCH_SIDE),
+                                         forecast_of(&dy, next, panel, GDNN_TILE_SIDE)};
+            multiply(isa, block, b.inputs, b.outputs, b.weights, i > all.first, ahead);
         }
         const gdnn_place first = gdnn_matrix_at(&matrix, k, panel.first);
         for (int64_t i = 0; i < gdnn_length(channels); i++) {
