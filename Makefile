@@ -97,7 +97,7 @@ clean: ## Remove all that was built
 	rm -rf $(BUILD) $(LIB)/libgdnn.*
 
 help: ## List the targets
-	@sed -n 's/^\([a-z/-]*\):.* ## \(.*\)/\1|\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | awk -F'|' '{printf "  %-14s %s\n", $$1, $$2}'
+	@sed -n 's/^\([a-z/-]*\):.* ## \(.*\)/\1|\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | awk -F'|' '{printf "  %-18s %s\n", $$1, $$2}'
 	@echo 'Options: IO=0  BLAS=openblas|reference  PREFIX  DESTDIR  CC  CFLAGS  LDFLAGS  DATA=folder  ARGS="--help"'
 
 include pkgconfig/install.mk pkgconfig/abi.mk examples/examples.mk tests/tests.mk tests/parity/parity.mk tests/bench/bench.mk .ci/checks.mk

@@ -100,7 +100,7 @@ static uint64_t mix(uint64_t hash, double value) {
 static uint64_t likeness_of(const gdnn_context *ctx, const gdnn_optimizer *optimizer, uint64_t hash) {
     hash = mix(hash, ctx->isa == GDNN_KERNELS_PORTABLE);
     for (const gdnn_setting *setting = optimizer->kind->settings; setting->key; setting++)
-        hash = mix(hash, gdnn_optimizer_setting(optimizer, setting->key));
+        hash = mix(hash, optimizer->settings[setting->key - GDNN_LEARNING_RATE]);
     for (int64_t i = 0; i < optimizer->catalog->entry_count; i++) {
         const gdnn_parameter *parameter = optimizer->catalog->entries[i].parameter;
         hash = mix(mix(mix(hash, (double)parameter->count), (double)parameter->stored), parameter->frozen);
@@ -224,7 +224,8 @@ gdnn_status gdnn_group_join(gdnn_optimizer *optimizer, const gdnn_distribute_opt
     likeness =
         mix_text(mix_text(mix(likeness, (double)host->bucket_size), optimizer->kind->name), GDNN_VERSION);
     float ballot[DUE] = {0};
-    status = vote(ctx, host, status, likeness_of(ctx, optimizer, likeness), DUE, ballot);
+    const gdnn_status verdict = vote(ctx, host, status, likeness_of(ctx, optimizer, likeness), DUE, ballot);
+    if (verdict) status = verdict;
     if (!status) status = broadcast_words(ctx, host, words);
     if (!status) status = broadcast_values(ctx, group, optimizer->catalog);
     gdnn_group_free(ctx, status ? group : optimizer->group);
