@@ -137,7 +137,6 @@ static bool set_up(agent *a, long seed) {
     gdnn_net_reserve(a->actor_net, 1, inputs, 0);
     gdnn_net_reserve(a->critics_net, 2, inputs, 0);
     gdnn_net_reserve(a->targets_net, 2, inputs, GDNN_PREDICT_ONLY);
-    gdnn_blend(a->targets, a->critics, 1); /* the first blend allocates a list of the parameters */
     return !gdnn_error_status(ctx);
 }
 

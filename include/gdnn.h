@@ -89,6 +89,10 @@ const char *gdnn_error_message(const gdnn_context *ctx);
 /** The status of the latest failure in `ctx`, which is how to tell why a constructor returned NULL. */
 gdnn_status gdnn_error_status(const gdnn_context *ctx);
 
+/** Forgets the latest failure, which no success does, so that gdnn_error_status() can check another run of
+ * calls. */
+void gdnn_error_clear(gdnn_context *ctx);
+
 /** @} */
 /** @defgroup context Context
  * @{ */

@@ -44,3 +44,7 @@ const char *gdnn_error_message(const gdnn_context *ctx) {
 gdnn_status gdnn_error_status(const gdnn_context *ctx) {
     return ctx ? ctx->failure.status : GDNN_INVALID_ARGUMENT;
 }
+
+void gdnn_error_clear(gdnn_context *ctx) {
+    if (ctx) ctx->failure = (gdnn_failure){.status = GDNN_OK};
+}

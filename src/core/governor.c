@@ -7,7 +7,7 @@
 #define RUN_JOBS 64
 #define LEAST_STEADY_WORK 10000000
 #define MOST_STEADY_WORK 1000000000
-#define STEADY_PER_LOSS 128 /* trials cost under 1% */
+#define STEADY_PER_LOSS 128 /* so that trials usually cost under 1% */
 
 #define MOST_CREDIT 8000000 /* a couple of the scheduler's time slices */
 #define SHORTEST_REST 50000000

@@ -4,6 +4,7 @@
 #include "core/convert.h"
 #include "core/pool.h"
 #include "core/random.h"
+#include "net/catalog.h"
 
 gdnn_net *gdnn_net_create(gdnn_context *ctx, gdnn_layer *layer) {
     if (!ctx) return NULL;
@@ -134,6 +135,8 @@ gdnn_status gdnn_net_reserve(gdnn_net *net, int32_t input_count, const gdnn_tens
     }
     GDNN_TRY(gdnn_net_take_shapes(net, input_count, inputs, GDNN_PREDICTING));
     GDNN_TRY(make_room(net));
+    const gdnn_catalog *catalog; /* which blending, clipping and reading by name go through */
+    if (net->layer->ctx == net->ctx) GDNN_TRY(gdnn_catalog_of(net->layer, &catalog));
     gdnn_pool_start(net->ctx);
     return GDNN_OK;
 }

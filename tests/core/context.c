@@ -139,3 +139,12 @@ TEST(a_message_stays_one_line_whatever_the_host_passes) {
     FAILS(gdnn_read_parameter(KEEP(gdnn_relu(ctx)), name, empty_tensor()), GDNN_INVALID_ARGUMENT, "%s");
     ck_assert(!strpbrk(gdnn_error_message(ctx), "\n\033"));
 }
+
+TEST(a_failure_stands_until_it_is_cleared) {
+    FAILS(gdnn_context_set(ctx, GDNN_THREADS, -1), GDNN_INVALID_ARGUMENT, "GDNN_THREADS");
+    OK(gdnn_context_set(ctx, GDNN_THREADS, 1));
+    ck_assert_int_eq(gdnn_error_status(ctx), GDNN_INVALID_ARGUMENT);
+    gdnn_error_clear(ctx);
+    ck_assert_int_eq(gdnn_error_status(ctx), GDNN_OK);
+    ck_assert_str_eq(gdnn_error_message(ctx), "");
+}
