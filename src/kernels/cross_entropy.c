@@ -1,4 +1,10 @@
-/* Each path writes the loss at every position. Paths round differently, so shapes and settings alone choose.
+/* Three paths each write the loss at every position:
+ *
+ *   short_rows   plain labels on rows of a few classes: transposed, so that a lane holds a row
+ *   long_rows    any other rows: a row at a time, with a class in each lane
+ *   neighbours   classes that lie apart, as in an image: a position in each lane
+ *
+ * They round differently, so shapes and settings alone choose among them.
  */
 #include "kernels/cross_entropy.h"
 
@@ -11,6 +17,7 @@ INLINE ivec load_labels(const int32_t *labels, int64_t left) {
     return (ivec)vec_load_up_to((const float *)labels, left);
 }
 
+/* x in the flagged lanes, and 0 in the rest even if x is NaN. */
 INLINE vec where(ivec flags, vec x) {
     return (vec)(flags & (ivec)x);
 }
@@ -221,8 +228,7 @@ static void erase_ignored(const gdnn_positions *p, float *losses) {
     }
 }
 
-static float sum(const gdnn_positions *p) {
-    float losses[GDNN_MOST_POSITIONS];
+static void find_losses(const gdnn_positions *p, float *losses) {
     if (p->stride > 1)
         all_neighbours(*p, losses);
     else if (!p->labels || p->class_weights || p->smoothing != 0)
@@ -233,6 +239,11 @@ static float sum(const gdnn_positions *p) {
         all_short_rows(FEW_CLASSES, *p, losses);
     else
         all_short_rows(FEW_CLASSES / 2, *p, losses);
+}
+
+static float sum(const gdnn_positions *p) {
+    float losses[GDNN_MOST_POSITIONS];
+    find_losses(p, losses);
     const float total = p->count == 1 ? losses[0] : row_sum(p->count, losses, NULL)[0];
     if (isfinite(total) || !p->labels) return total;
     erase_ignored(p, losses);

@@ -17,11 +17,16 @@ typedef struct definition {
     gdnn_parameter parameters[];
 } definition;
 
-/* The tensors of a callback, which are too many for the stack. Spare parameter gradients follow. */
+/* An array of tensors for a callback. Those of the inputs come first, and then those of the parameters. */
+typedef struct loan {
+    gdnn_tensor tensors[2 * GDNN_MAX_PORTS];
+    gdnn_tensor *list[2 * GDNN_MAX_PORTS];
+} loan;
+
+/* An operation's work, since the loans are too large for the stack. */
 typedef struct arguments {
-    gdnn_tensor tensors[2][2 * GDNN_MAX_PORTS]; /* values and gradients: of the inputs, then the parameters */
-    const gdnn_tensor *values[2 * GDNN_MAX_PORTS];
-    gdnn_tensor *gradients[2 * GDNN_MAX_PORTS];
+    loan values, gradients;
+    _Alignas(GDNN_ALIGNMENT) float spare[]; /* a second gradient for each parameter */
 } arguments;
 
 static definition *definition_of(const gdnn_layer *layer) {
@@ -55,7 +60,7 @@ static gdnn_status end_callback(gdnn_context *ctx, gdnn_float_mode mode, const c
 
 static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
     const gdnn_custom_layer_options *host = &definition_of(op->layer)->host;
-    op->work_bytes = gdnn_bytes_after(0, sizeof(arguments));
+    op->work_bytes = sizeof(arguments);
     for (int32_t i = 0; i < op->layer->parameter_count; i++)
         op->work_bytes =
             gdnn_bytes_after(op->work_bytes, gdnn_bytes(op->parameters[i].stored, sizeof(float)));
@@ -73,57 +78,62 @@ static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
     return gdnn_shape_from(ctx, result.rank, result.size, &op->output.shape);
 }
 
-static arguments *lend_values(const gdnn_pass *pass, const gdnn_op *op) {
+static void lend(gdnn_context *ctx, loan *to, int32_t i, const gdnn_shape *shape, const float *data,
+                 bool read_only) {
+    to->tensors[i] = gdnn_lent_tensor(ctx, shape, data, read_only);
+    to->list[i] = &to->tensors[i];
+}
+
+static const gdnn_tensor *const *lend_values(const gdnn_pass *pass, const gdnn_op *op) {
+    loan *values = &((arguments *)pass->work)->values;
+    for (int32_t i = 0; i < op->input_count; i++)
+        lend(pass->ctx, values, i, &op->inputs[i].shape, op->inputs[i].data, true);
+    for (int32_t i = 0; i < op->layer->parameter_count; i++)
+        lend(pass->ctx, values, op->input_count + i, &op->parameters[i].shape, op->parameters[i].values,
+             true);
+    return (const gdnn_tensor *const *)values->list;
+}
+
+/* The host overwrites, so a gradient that is to be added to another goes to a spare array first. */
+static gdnn_tensor *const *lend_gradients(const gdnn_pass *pass, const gdnn_op *op) {
     arguments *a = pass->work;
-    for (int32_t i = 0; i < op->input_count + op->layer->parameter_count; i++) {
-        const int32_t p = i - op->input_count;
-        a->tensors[0][i] =
-            p < 0 ? gdnn_lent_tensor(pass->ctx, &op->inputs[i].shape, op->inputs[i].data, true)
-                  : gdnn_lent_tensor(pass->ctx, &op->parameters[p].shape, op->parameters[p].values, true);
-        a->values[i] = &a->tensors[0][i];
+    memset(a->gradients.list, 0, sizeof a->gradients.list);
+    for (int32_t i = 0; i < op->input_count; i++) {
+        const gdnn_port *x = &op->inputs[i];
+        if (x->gradient) lend(pass->ctx, &a->gradients, i, &x->shape, x->gradient, false);
     }
-    return a;
+    float *spare = a->spare;
+    for (int32_t i = 0; i < op->layer->parameter_count; i++) {
+        const gdnn_parameter *p = &op->parameters[i];
+        if (gdnn_wants_gradient(pass, p))
+            lend(pass->ctx, &a->gradients, op->input_count + i, &p->shape, p->pending ? spare : p->gradient,
+                 false);
+        spare += p->stored;
+    }
+    return a->gradients.list;
 }
 
 static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
     const gdnn_custom_layer_options *host = &definition_of(op->layer)->host;
-    const arguments *a = lend_values(pass, op);
-    gdnn_tensor output = gdnn_lent_tensor(pass->ctx, &op->output.shape, op->output.data, false);
+    const gdnn_tensor *const *values = lend_values(pass, op);
+    gdnn_tensor y = gdnn_lent_tensor(pass->ctx, &op->output.shape, op->output.data, false);
     const gdnn_float_mode mode = gdnn_before_callback(pass->ctx);
-    return end_callback(
-        pass->ctx, mode, "forward",
-        host->forward(host->user, a->values, a->values + op->input_count, &output, pass->training));
-}
-
-static void lend_gradient(arguments *a, int32_t i, float *gradient) {
-    a->tensors[1][i] = gdnn_lent_tensor(a->values[i]->ctx, &a->values[i]->shape, gradient, false);
-    a->gradients[i] = gradient ? &a->tensors[1][i] : NULL;
-}
-
-/* The host overwrites, so a gradient that is to be added to another goes to a spare array first. */
-static void lend_gradients(const gdnn_pass *pass, const gdnn_op *op, arguments *a) {
-    for (int32_t i = 0; i < op->input_count; i++)
-        lend_gradient(a, i, op->inputs[i].gradient);
-    float *spare = (float *)((char *)a + gdnn_bytes_after(0, sizeof *a));
-    for (int32_t i = 0; i < op->layer->parameter_count; spare += op->parameters[i++].stored) {
-        const gdnn_parameter *parameter = &op->parameters[i];
-        float *gradient = parameter->pending ? spare : parameter->gradient;
-        lend_gradient(a, op->input_count + i, gdnn_wants_gradient(pass, parameter) ? gradient : NULL);
-    }
+    const int32_t result = host->forward(host->user, values, values + op->input_count, &y, pass->training);
+    return end_callback(pass->ctx, mode, "forward", result);
 }
 
 static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
     gdnn_context *ctx = pass->ctx;
     const gdnn_custom_layer_options *host = &definition_of(op->layer)->host;
-    arguments *a = lend_values(pass, op);
-    lend_gradients(pass, op, a);
-    gdnn_tensor *const *of_parameters = a->gradients + op->input_count;
-    const gdnn_tensor y = gdnn_lent_tensor(ctx, &op->output.shape, op->output.data, true),
-                      dy = gdnn_lent_tensor(ctx, &op->output.shape, op->output.gradient, true);
+    const gdnn_tensor *const *values = lend_values(pass, op);
+    gdnn_tensor *const *gradients = lend_gradients(pass, op);
+    gdnn_tensor *const *of_parameters = gradients + op->input_count;
+    const gdnn_tensor y = gdnn_lent_tensor(ctx, &op->output.shape, op->output.data, true);
+    const gdnn_tensor dy = gdnn_lent_tensor(ctx, &op->output.shape, op->output.gradient, true);
     const gdnn_float_mode mode = gdnn_before_callback(ctx);
-    GDNN_TRY(end_callback(ctx, mode, "backward",
-                          host->backward(host->user, a->values, a->values + op->input_count, &y, &dy,
-                                         a->gradients, of_parameters)));
+    const int32_t result =
+        host->backward(host->user, values, values + op->input_count, &y, &dy, gradients, of_parameters);
+    GDNN_TRY(end_callback(ctx, mode, "backward", result));
     for (int32_t i = 0; i < op->layer->parameter_count; i++) {
         gdnn_parameter *p = &op->parameters[i];
         if (of_parameters[i] && gdnn_claim_gradient(p))

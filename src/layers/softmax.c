@@ -4,8 +4,6 @@
 #include "core/parallel.h"
 #include "net/layer.h"
 
-extern const gdnn_layer_kind gdnn_softmax_kind;
-
 typedef struct job {
     const gdnn_row_function *function;
     const gdnn_op *op;
@@ -26,23 +24,29 @@ static void backward_rows(const void *argument, gdnn_range rows, int32_t part) {
                           j->op->inputs[0].gradient + at);
 }
 
-static gdnn_status run(const gdnn_pass *pass, const gdnn_op *op,
+static gdnn_status run(const gdnn_pass *pass, const gdnn_op *op, const gdnn_row_function *function,
                        void (*body)(const void *, gdnn_range, int32_t)) {
-    const struct gdnn_softmax_kernels *kernels = gdnn_softmax_kernels(pass->ctx->isa);
-    job j = {op->layer->kind == &gdnn_softmax_kind ? &kernels->softmax : &kernels->log_softmax, op,
-             gdnn_last_size(&op->output.shape)};
     if (!op->output.count) return GDNN_OK;
-    int64_t rows = op->output.count / j.width;
-    gdnn_for(pass->ctx, rows, 1, gdnn_pass_time(rows * (j.width + GDNN_LINE), 8), body, &j);
+    const int64_t width = gdnn_last_size(&op->output.shape), rows = op->output.count / width;
+    gdnn_for(pass->ctx, rows, 1, gdnn_pass_time(rows * (width + GDNN_LINE), 8), body,
+             &(job){function, op, width});
     return GDNN_OK;
 }
 
 static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
-    return run(pass, op, forward_rows);
+    return run(pass, op, &gdnn_softmax_kernels(pass->ctx->isa)->softmax, forward_rows);
 }
 
 static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
-    return run(pass, op, backward_rows);
+    return run(pass, op, &gdnn_softmax_kernels(pass->ctx->isa)->softmax, backward_rows);
+}
+
+static gdnn_status log_forward(const gdnn_pass *pass, const gdnn_op *op) {
+    return run(pass, op, &gdnn_softmax_kernels(pass->ctx->isa)->log_softmax, forward_rows);
+}
+
+static gdnn_status log_backward(const gdnn_pass *pass, const gdnn_op *op) {
+    return run(pass, op, &gdnn_softmax_kernels(pass->ctx->isa)->log_softmax, backward_rows);
 }
 
 const gdnn_layer_kind gdnn_softmax_kind = {
@@ -55,8 +59,8 @@ const gdnn_layer_kind gdnn_softmax_kind = {
 const gdnn_layer_kind gdnn_log_softmax_kind = {
     .name = "log_softmax",
     .traits = {.keeps_output = true},
-    .forward = forward,
-    .backward = backward,
+    .forward = log_forward,
+    .backward = log_backward,
 };
 
 gdnn_layer *gdnn_softmax(gdnn_context *ctx) {

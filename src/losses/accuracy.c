@@ -1,6 +1,7 @@
 /* The class that scores highest, and how often that is right. */
 #include "core/convert.h"
 #include "core/parallel.h"
+#include "kernels/largest.h"
 #include "losses/loss.h"
 
 #include <math.h>
@@ -11,26 +12,24 @@ typedef struct job {
     int32_t *indices;
 } job;
 
-static inline double score_at(const void *scores, bool in_doubles, int64_t i) {
-    return in_doubles ? ((const double *)scores)[i] : ((const float *)scores)[i];
-}
-
-/* NaN counts as the largest, as in PyTorch. */
-static inline int32_t first_largest(const void *scores, bool in_doubles, int64_t start, int64_t width) {
+/* F64 scores are compared as they are, since narrowing could make a tie. */
+static int32_t first_largest_double(int64_t width, const double *scores) {
     int32_t best = 0;
-    double largest = -INFINITY;
-    for (int32_t i = 0; i < width; i++) {
-        const double score = score_at(scores, in_doubles, start + i);
-        if (isnan(score)) return i;
-        best = score > largest ? i : best;
-        largest = score > largest ? score : largest;
-    }
+    for (int32_t i = 1; i < width && !isnan(scores[best]); i++)
+        if (!(scores[i] <= scores[best])) best = i;
     return best;
 }
 
+/* NaN counts as the largest, as in PyTorch. */
 static int32_t best_class(const job *j, int64_t row) {
-    return j->y->dtype == GDNN_F64 ? first_largest(j->y->memory.data, true, row * j->width, j->width)
-                                   : first_largest(j->y->memory.data, false, row * j->width, j->width);
+    const void *scores = j->y->memory.data;
+    if (j->y->dtype == GDNN_F64)
+        return first_largest_double(j->width, (const double *)scores + row * j->width);
+    return gdnn_largest_kernels(j->y->ctx->isa)->find(j->width, (const float *)scores + row * j->width);
+}
+
+static int64_t time_of(const job *j) {
+    return gdnn_pass_time(j->y->count, 2) + 3 * (j->y->count / j->width);
 }
 
 /* Finds y's shape without its last axis. */
@@ -58,7 +57,7 @@ gdnn_status gdnn_argmax(const gdnn_tensor *y, gdnn_tensor *indices) {
     GDNN_TRY(gdnn_check_apart(y->ctx, indices, "indices", y, "y"));
     GDNN_TRY(gdnn_output_prepare(y->ctx, indices, "indices", GDNN_I32, &rows));
     const job j = {y, .width = gdnn_last_size(&y->shape), .indices = indices->memory.data};
-    gdnn_for(y->ctx, indices->count, GDNN_LINE, y->count / 2, write_classes, &j);
+    gdnn_for(y->ctx, indices->count, GDNN_LINE, time_of(&j), write_classes, &j);
     return GDNN_OK;
 }
 
@@ -87,7 +86,7 @@ gdnn_status gdnn_accuracy(const gdnn_tensor *y, const gdnn_tensor *labels, doubl
         if (gdnn_index_at(labels, i) >= j.width) return gdnn_bad_label(ctx, labels, i, j.width);
         counted += gdnn_index_at(labels, i) >= 0;
     }
-    *fraction =
-        counted ? gdnn_sum(ctx, labels->count, 64, y->count / 2, count_hits, &j) / (double)counted : 0;
+    const double hits = gdnn_sum(ctx, labels->count, GDNN_LINE, time_of(&j), count_hits, &j);
+    *fraction = counted ? hits / (double)counted : 0;
     return GDNN_OK;
 }

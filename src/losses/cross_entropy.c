@@ -5,7 +5,7 @@
 #include "core/parallel.h"
 #include "losses/loss.h"
 
-#define TERM_LOGITS 4096 /* enough to outweigh a call of the kernel */
+#define UNIT_LOGITS 4096 /* enough to outweigh a call of the kernel */
 
 typedef struct job {
     const gdnn_comparison *comparison;
@@ -55,7 +55,7 @@ static gdnn_status check(const gdnn_comparison *c) {
                              c->loss->class_count, classes);
     GDNN_TRY(gdnn_check_example_weights(c));
     if (!gdnn_is_real(c->target->dtype)) return check_labels(c, axis);
-    if (c->target->shape.rank == c->shape->rank - 1)
+    if (c->target->shape.rank == c->shape->rank - 1) /* labels were meant, so say that their type is wrong */
         return gdnn_check_indices(c->ctx, c->target, "the target");
     return gdnn_check_shaped(c->ctx, c->target, "a target of probabilities", c->shape);
 }
@@ -96,6 +96,7 @@ static void take_labels(const job *j, int64_t first, gdnn_positions *p, int32_t 
     if (!smooth) p->class_weights = NULL;
 }
 
+/* `count` positions from `first` on, whose logits start at element `at` of y. */
 static float sum_run(const job *j, int64_t first, int64_t count, int64_t at) {
     const gdnn_comparison *c = j->comparison;
     int32_t labels[GDNN_MOST_POSITIONS];
@@ -120,6 +121,7 @@ static float sum_run(const job *j, int64_t first, int64_t count, int64_t at) {
     return gdnn_cross_entropy_kernels(c->ctx->isa)->sum(&p);
 }
 
+/* Cuts the range into runs for the kernel. Neighbours end with their example. */
 static double sum_range(const void *argument, gdnn_range range, int32_t part) {
     const job *j = argument;
     double sum = 0;
@@ -132,27 +134,37 @@ static double sum_range(const void *argument, gdnn_range range, int32_t part) {
     return sum;
 }
 
-static gdnn_status evaluate(const gdnn_comparison *c, double *value) {
+static job job_of(const gdnn_comparison *c) {
     const int32_t axis = (int32_t)class_axis(c);
-    const int64_t classes = c->shape->size[axis],
-                  stride = gdnn_shape_span(c->shape, axis + 1, c->shape->rank);
-    job j = {c,
-             gdnn_shape_span(c->shape, 0, axis) * stride,
-             classes,
-             stride,
-             ignored_label(c),
-             .labelled = !gdnn_is_real(c->target->dtype)};
-    j.all_count_once = !j.labelled || (!c->loss->class_weights && (j.ignored < 0 || j.ignored >= classes) &&
-                                       all_are_classes(c, classes));
+    job j = {
+        .comparison = c,
+        .classes = c->shape->size[axis],
+        .stride = gdnn_shape_span(c->shape, axis + 1, c->shape->rank),
+        .ignored = ignored_label(c),
+        .labelled = !gdnn_is_real(c->target->dtype),
+    };
+    j.positions = gdnn_shape_span(c->shape, 0, axis) * j.stride;
+    const bool ignores_a_class = j.ignored >= 0 && j.ignored < j.classes;
+    j.all_count_once =
+        !j.labelled || (!c->loss->class_weights && !ignores_a_class && all_are_classes(c, j.classes));
+    return j;
+}
+
+/* The positions that threads share out: whole vectors of them, unless a single row is work enough. */
+static int64_t unit_of(const job *j) {
+    if (j->stride == 1 && j->classes > UNIT_LOGITS / 4) return 1;
+    return gdnn_round_up(gdnn_divide_up(UNIT_LOGITS, j->classes), GDNN_LINE);
+}
+
+static gdnn_status evaluate(const gdnn_comparison *c, double *value) {
+    job j = job_of(c);
     const double terms = j.all_count_once
                              ? (double)j.positions
-                             : gdnn_sum(c->ctx, j.positions, TERM_LOGITS, j.positions, weigh_labels, &j);
+                             : gdnn_sum(c->ctx, j.positions, UNIT_LOGITS, j.positions, weigh_labels, &j);
     const double factor = gdnn_loss_factor(c->loss, terms);
     j.scale = (float)factor;
-    const int64_t unit =
-        classes <= 1024 || stride > 1 ? gdnn_round_up(gdnn_divide_up(TERM_LOGITS, classes), GDNN_LINE) : 1;
-    const int64_t time = gdnn_pass_time(j.positions * (classes + GDNN_LINE / 2), 10);
-    *value = factor * gdnn_sum(c->ctx, j.positions, unit, time, sum_range, &j);
+    const int64_t time = gdnn_pass_time(j.positions * (j.classes + GDNN_LINE / 2), 10);
+    *value = factor * gdnn_sum(c->ctx, j.positions, unit_of(&j), time, sum_range, &j);
     return GDNN_OK;
 }
 

@@ -1,85 +1,97 @@
-/* Moving one model's weights towards another's. The source is walked rather than catalogued, so that it is
- * only read and may belong to another context. */
+/* Moving one model's weights towards another's. */
 #include "core/parallel.h"
 #include "kernels/weights.h"
 #include "net/catalog.h"
-#include "net/walk.h"
 
 #include <string.h>
 
-/* A walk through the source, in step with the target's catalog. */
-typedef struct pairing {
-    gdnn_context *ctx;
-    const gdnn_catalog *catalog;
-    float share;
-    int64_t next;
-} pairing;
-
-static bool is_named(const gdnn_entry *entry, const gdnn_path *path, const gdnn_parameter *parameter) {
-    if (strncmp(entry->name, path->text, path->length) != 0) return false;
-    const char *rest = entry->name + path->length;
-    return (!path->length || *rest++ == '.') && !strcmp(rest, parameter->name);
+/* The name under which an entry's parameter first appears: its own, unless it is shared. */
+static const char *first_name(const gdnn_catalog *catalog, const gdnn_entry *entry) {
+    return entry->repeated ? gdnn_catalog_find_parameter(catalog, entry->parameter)->name : entry->name;
 }
 
-static gdnn_status compare(void *user, const gdnn_path *path, gdnn_layer *layer) {
-    pairing *p = user;
-    for (int32_t i = 0; i < layer->parameter_count; i++, p->next++) {
-        const gdnn_parameter *from = &layer->parameters[i];
-        const gdnn_entry *entry = p->next < p->catalog->entry_count ? &p->catalog->entries[p->next] : NULL;
-        if (!entry || !is_named(entry, path, from))
-            return gdnn_mismatch(p->ctx, "blend: the source has %s%s%s where the target has %s", path->text,
-                                 path->length ? "." : "", from->name, entry ? entry->name : "no more");
-        const gdnn_parameter *to = entry->parameter;
-        if (!gdnn_same_shape(&from->shape, &to->shape))
-            return gdnn_mismatch(p->ctx, "blend: %s is %s in the source and %s in the target", entry->name,
-                                 gdnn_shape_text(&from->shape).text, gdnn_shape_text(&to->shape).text);
-        if (from->layout != to->layout || strcmp(layer->kind->name, entry->layer->kind->name) != 0)
-            return gdnn_mismatch(p->ctx, "blend: %s belongs to %s in the source and to %s in the target",
-                                 entry->name, layer->kind->name, entry->layer->kind->name);
+static gdnn_status compare_entries(gdnn_context *ctx, const gdnn_entry *to, const gdnn_entry *from) {
+    const gdnn_shape *to_shape = &to->parameter->shape, *from_shape = &from->parameter->shape;
+    const char *to_kind = to->layer->kind->name, *from_kind = from->layer->kind->name;
+    if (strcmp(from->name, to->name) != 0)
+        return gdnn_mismatch(ctx, "blend: the source has %s where the target has %s", from->name, to->name);
+    if (!gdnn_same_shape(from_shape, to_shape))
+        return gdnn_mismatch(ctx, "blend: %s is %s in the source and %s in the target", to->name,
+                             gdnn_shape_text(from_shape).text, gdnn_shape_text(to_shape).text);
+    if (strcmp(from_kind, to_kind) != 0)
+        return gdnn_mismatch(ctx, "blend: %s belongs to %s in the source and to %s in the target", to->name,
+                             from_kind, to_kind);
+    if (from->parameter->layout != to->parameter->layout)
+        return gdnn_mismatch(ctx, "blend: the layers that hold %s have different options", to->name);
+    return GDNN_OK;
+}
+
+static gdnn_status compare_structure(gdnn_context *ctx, const gdnn_catalog *target,
+                                     const gdnn_catalog *source) {
+    const int64_t common = gdnn_min(target->entry_count, source->entry_count);
+    for (int64_t i = 0; i < common; i++) {
+        const gdnn_entry *to = &target->entries[i], *from = &source->entries[i];
+        GDNN_TRY(compare_entries(ctx, to, from));
+        const char *in_target = first_name(target, to), *in_source = first_name(source, from);
+        if (strcmp(in_target, in_source) != 0)
+            return gdnn_mismatch(ctx, "blend: %s is shared with %s only in the %s", to->name,
+                                 to->repeated ? in_target : in_source, to->repeated ? "target" : "source");
     }
+    if (common < target->entry_count)
+        return gdnn_mismatch(ctx, "blend: the source lacks %s", target->entries[common].name);
+    if (common < source->entry_count)
+        return gdnn_mismatch(ctx, "blend: the target lacks %s", source->entries[common].name);
     return GDNN_OK;
 }
 
 typedef struct job {
-    const pairing *pairing;
+    gdnn_isa isa;
     const float *from;
+    float share;
     float *to;
 } job;
 
 static void blend_range(const void *argument, gdnn_range range, int32_t part) {
     const job *j = argument;
-    gdnn_weights_kernels(j->pairing->ctx->isa)
-        ->blend(gdnn_length(range), j->from + range.first, j->pairing->share, j->to + range.first);
+    gdnn_weights_kernels(j->isa)->blend(gdnn_length(range), j->from + range.first, j->share,
+                                        j->to + range.first);
 }
 
-static gdnn_status blend(void *user, const gdnn_path *path, gdnn_layer *layer) {
-    pairing *p = user;
-    for (int32_t i = 0; i < layer->parameter_count; i++) {
-        const gdnn_entry *entry = &p->catalog->entries[p->next++];
-        const gdnn_parameter *from = &layer->parameters[i];
-        gdnn_parameter *to = entry->parameter;
-        if (entry->repeated || from == to) continue;
-        if (p->share == 1 || to->is_counter)
-            gdnn_copy(p->ctx, to->stored, from->values, to->values);
-        else
-            gdnn_for(p->ctx, to->stored, GDNN_LINE, gdnn_pass_time(to->stored, 3), blend_range,
-                     &(job){p, from->values, to->values});
-        gdnn_parameter_changed(to);
+static void blend_parameter(gdnn_context *ctx, gdnn_parameter *to, const gdnn_parameter *from, float share) {
+    if (share == 1 || to->is_counter) /* a count stays a whole number */
+        gdnn_copy(ctx, to->stored, from->values, to->values);
+    else
+        gdnn_for(ctx, to->stored, GDNN_LINE, gdnn_pass_time(to->stored, 3), blend_range,
+                 &(job){ctx->isa, from->values, share, to->values});
+    gdnn_parameter_changed(to);
+}
+
+static gdnn_status blend(gdnn_context *ctx, const gdnn_catalog *target, const gdnn_catalog *source,
+                         float share) {
+    GDNN_TRY(compare_structure(ctx, target, source));
+    for (int64_t i = 0; share > 0 && i < target->entry_count; i++) {
+        const gdnn_entry *to = &target->entries[i], *from = &source->entries[i];
+        if (!to->repeated && to->parameter != from->parameter)
+            blend_parameter(ctx, to->parameter, from->parameter, share);
     }
     return GDNN_OK;
 }
 
 gdnn_status gdnn_blend(gdnn_layer *target, gdnn_layer *source, double share) {
     GDNN_OWN_FLOAT_MODE;
-    const gdnn_catalog *catalog;
-    GDNN_TRY(gdnn_catalog_of(target, &catalog));
+    const gdnn_catalog *to, *from;
+    GDNN_TRY(gdnn_catalog_of(target, &to));
     gdnn_context *ctx = target->ctx;
-    GDNN_TRY(gdnn_check_model(ctx, source));
+    if (!source) return gdnn_null_handle(ctx, "blend: the source");
     GDNN_TRY(gdnn_check_number(ctx, "blend: share", GDNN_UP_TO_ONE, share));
-    pairing p = {ctx, catalog, (float)share, 0};
-    GDNN_TRY(gdnn_walk(ctx, source, compare, &p));
-    if (p.next < catalog->entry_count)
-        return gdnn_mismatch(ctx, "blend: the source lacks %s", catalog->entries[p.next].name);
-    p.next = 0;
-    return gdnn_walk(ctx, source, blend, &p);
+    if (source->ctx == ctx) {
+        GDNN_TRY(gdnn_catalog_of(source, &from));
+        return blend(ctx, to, from, (float)share);
+    }
+    /* Another context's model may be in use on another thread, so it is only read. */
+    gdnn_catalog *foreign = gdnn_catalog_create(ctx, source);
+    if (!foreign) return gdnn_null_handle(ctx, "the catalog");
+    const gdnn_status status = blend(ctx, to, foreign, (float)share);
+    gdnn_catalog_free(ctx, foreign);
+    return status;
 }

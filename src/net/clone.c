@@ -48,6 +48,7 @@ static gdnn_layer *copy_of(gdnn_context *ctx, const copies *known, const gdnn_la
     return gdnn_no_handle(ctx);
 }
 
+/* Keeps the table at most half full, should every layer be distinct. */
 static gdnn_status widen(void *user, const gdnn_path *path, gdnn_layer *layer) {
     copies *known = user;
     if (known->mask <= 2 * (uint64_t)path->visits) known->mask = 2 * known->mask + 1;

@@ -1,3 +1,4 @@
+/* Freezing only marks parameters. Each backward works out from the marks what it can skip. */
 #include "net/catalog.h"
 
 gdnn_status gdnn_freeze(gdnn_layer *layer, const char *pattern, int32_t frozen) {

@@ -9,7 +9,8 @@ static bool needs_matrix(int32_t initializer) {
 
 static bool is_selected(const gdnn_entry *entry, const char *pattern, int32_t initializer) {
     const gdnn_parameter *parameter = entry->parameter;
-    if (parameter->is_buffer || (needs_matrix(initializer) && parameter->shape.rank < 2)) return false;
+    if (parameter->is_buffer || !parameter->count) return false;
+    if (needs_matrix(initializer) && parameter->shape.rank < 2) return false;
     /* The host's own layers start from given values, and have no distribution to return to. */
     if (initializer == GDNN_INIT_DEFAULT && entry->layer->kind->release) return false;
     return gdnn_name_matches(pattern, entry->name);
@@ -58,6 +59,23 @@ static gdnn_status survey(gdnn_context *ctx, const gdnn_catalog *catalog, const 
                         needs_matrix(initializer) ? "of rank 2 or more" : "that this initializer can draw");
 }
 
+/* A parameter's numbers follow from its place in the model, whatever else is selected. */
+static void draw_selected(gdnn_context *ctx, const gdnn_catalog *catalog, const char *pattern,
+                          int32_t initializer, float gain, void *work) {
+    const uint64_t stream = gdnn_stream_key(ctx->seed, GDNN_STREAM_WEIGHTS, ctx->draws_made++);
+    for (int64_t i = 0; i < catalog->entry_count; i++) {
+        const gdnn_entry *entry = &catalog->entries[i];
+        if (!is_selected(entry, pattern, initializer)) continue;
+        const gdnn_entry *first = gdnn_catalog_find_parameter(catalog, entry->parameter);
+        if (entry->repeated && is_selected(first, pattern, initializer)) continue;
+        const uint64_t key = gdnn_random_bits(stream, (uint64_t)first->index);
+        if (initializer == GDNN_INIT_ORTHOGONAL)
+            gdnn_draw_orthogonal(ctx, entry->parameter, key, gain, work);
+        else
+            draw(entry->parameter, initializer, key, gain);
+    }
+}
+
 gdnn_status gdnn_initialize(gdnn_layer *layer, const char *pattern, int32_t initializer, double gain) {
     GDNN_OWN_FLOAT_MODE;
     const gdnn_catalog *catalog;
@@ -65,25 +83,13 @@ gdnn_status gdnn_initialize(gdnn_layer *layer, const char *pattern, int32_t init
     gdnn_context *ctx = layer->ctx;
     if (initializer < GDNN_INIT_DEFAULT || initializer > GDNN_INIT_NORMAL)
         return gdnn_invalid(ctx, "%" PRId32 " names no initializer", initializer);
-    GDNN_TRY(gdnn_check_number(
-        ctx, "gain", initializer == GDNN_INIT_CONSTANT ? GDNN_ANY_FINITE : GDNN_NOT_NEGATIVE, gain));
+    const gdnn_domain gains = initializer == GDNN_INIT_CONSTANT ? GDNN_ANY_FINITE : GDNN_NOT_NEGATIVE;
+    GDNN_TRY(gdnn_check_number(ctx, "gain", gains, gain));
     size_t work_bytes = 0;
     GDNN_TRY(survey(ctx, catalog, pattern, initializer, &work_bytes));
-    void *work = gdnn_allocate(ctx, work_bytes);
-    if (!work) return gdnn_out_of_memory(ctx, "drawing parameters", work_bytes);
-
-    const uint64_t stream = gdnn_stream_key(ctx->seed, GDNN_STREAM_WEIGHTS, ctx->draws_made++);
-    for (int64_t i = 0; i < catalog->entry_count; i++) {
-        const gdnn_entry *entry = &catalog->entries[i],
-                         *first = gdnn_catalog_find_parameter(catalog, entry->parameter);
-        if (!is_selected(entry, pattern, initializer)) continue;
-        if (entry->repeated && is_selected(first, pattern, initializer)) continue;
-        const uint64_t key = gdnn_random_bits(stream, (uint64_t)first->index);
-        if (initializer == GDNN_INIT_ORTHOGONAL)
-            gdnn_draw_orthogonal(ctx, entry->parameter, key, (float)gain, work);
-        else
-            draw(entry->parameter, initializer, key, (float)gain);
-    }
+    void *work = work_bytes ? gdnn_allocate(ctx, work_bytes) : NULL;
+    if (work_bytes && !work) return gdnn_out_of_memory(ctx, "an orthogonal matrix", work_bytes);
+    draw_selected(ctx, catalog, pattern, initializer, (float)gain, work);
     gdnn_deallocate(ctx, work);
     return GDNN_OK;
 }

@@ -52,6 +52,8 @@ static void draw_normals(const void *job, int32_t part, int32_t parts) {
     }
 }
 
+/* Starts each vector with the sign that its own reflection will undo, as QR with a positive diagonal has it.
+ */
 static void reflect_axes(const void *job, int32_t part, int32_t parts) {
     const basis *b = job;
     for (int64_t first = part * GROUP; first < b->count; first += parts * GROUP) {
@@ -59,7 +61,7 @@ static void reflect_axes(const void *job, int32_t part, int32_t parts) {
         for (int64_t i = first; i < end; i++)
             b->vectors[i * b->stride + i] = b->normals[i * b->stride + i] < 0 ? b->gain : -b->gain;
         for (int64_t j = end - 1; j >= 0; j--) {
-            const int64_t skipped = j & -GDNN_LINE;
+            const int64_t skipped = j - j % GDNN_LINE; /* H[j] leaves the axes before j alone */
             for (int64_t i = gdnn_max(first, j); i < end; i++)
                 gdnn_weights_kernels(b->isa)->reflect(b->stride - skipped,
                                                       b->normals + j * b->stride + skipped,
@@ -82,7 +84,7 @@ void gdnn_draw_orthogonal(gdnn_context *ctx, gdnn_parameter *parameter, uint64_t
     b.gain = gain;
     b.normals = memset(work, 0, gdnn_orthogonal_work(parameter));
     b.vectors = b.normals + b.count * b.stride;
-    const int64_t time = 10 * parameter->count;
+    const int64_t time = 10 * parameter->count; /* of the draws; reflecting takes longer */
     gdnn_run_parts(ctx, time, b.count, draw_normals, &b);
     gdnn_run_parts(ctx, time, gdnn_divide_up(b.count, GROUP), reflect_axes, &b);
     gdnn_parameter_generate(parameter, element, &b);

@@ -9,9 +9,8 @@
 
 enum { NAME, KIND, SHAPE, WEIGHTS, COLUMNS };
 
-/* The table is printed three times: to find the columns' widths, then its length, and then for good. */
 typedef struct page {
-    char *text; /* or NULL */
+    char *text; /* or NULL, to measure only */
     size_t length, capacity;
     int widths[COLUMNS];
 } page;
@@ -31,9 +30,8 @@ GDNN_PRINTF(2) static void print(page *p, const char *format, ...) {
 
 static void print_row(page *p, const char *const cells[COLUMNS]) {
     for (int column = 0; column < COLUMNS; column++) {
-        const int width = p->widths[column] =
-            (int)gdnn_max(p->widths[column], (int64_t)strlen(cells[column]));
-        print(p, column == WEIGHTS ? "%*s\n" : "%-*s  ", width, cells[column]);
+        p->widths[column] = (int)gdnn_max(p->widths[column], (int64_t)strlen(cells[column]));
+        print(p, column == WEIGHTS ? "%*s\n" : "%-*s  ", p->widths[column], cells[column]);
     }
 }
 
@@ -49,16 +47,33 @@ static void print_node(page *p, const gdnn_node *node) {
                                   shape.text, number});
 }
 
+/* In integers, since the host's locale would change a decimal point. */
+static void print_memory(page *p, const char *purpose, size_t bytes) {
+    static const char *const units[] = {"KiB", "MiB", "GiB"};
+    size_t unit = 0, size = 1024;
+    for (; unit < 2 && bytes / size >= 1024; unit++)
+        size *= 1024;
+    const uint64_t tenths = (uint64_t)(10 * (double)bytes / (double)size + 0.5);
+    print(p, "  %-24s%5" PRIu64 ".%" PRIu64 " %s\n", purpose, tenths / 10, tenths % 10, units[unit]);
+}
+
+/* The planner's own operations are no part of the model. */
+static bool is_listed(const gdnn_plan *plan, int32_t i) {
+    const gdnn_layer *layer = plan->nodes[i]->layer;
+    return i < plan->input_count || (layer && layer != &plan->reorder);
+}
+
 static void print_page(page *p, const gdnn_plan *plan, const totals *t) {
     p->length = 0;
     print_row(p, (const char *[]){"Layer", "Kind", "Output", "Weights"});
     for (int32_t i = 0; i < plan->node_count; i++)
-        if (i < plan->input_count || plan->nodes[i]->layer) print_node(p, plan->nodes[i]);
+        if (is_listed(plan, i)) print_node(p, plan->nodes[i]);
     print(p, "\nWeights: %" PRId64 ", of which %" PRId64 " are trained\n", t->weights, t->trained);
-    print(p, "Parameters and buffers: %zu bytes\n", t->parameter_bytes);
-    print(p, "Predicting: %zu bytes of activations\n", t->arena_bytes[GDNN_PREDICTING]);
-    print(p, "Training: %zu bytes of activations and %zu of gradients, beside the optimizer's state\n",
-          t->arena_bytes[GDNN_KEEPING], t->gradient_bytes);
+    print(p, "Memory, without an optimizer's state:\n");
+    print_memory(p, "parameters and buffers", t->parameter_bytes);
+    print_memory(p, "gradients", t->gradient_bytes);
+    print_memory(p, "activations, predicting", t->arena_bytes[GDNN_PREDICTING]);
+    print_memory(p, "activations, training", t->arena_bytes[GDNN_KEEPING]);
 }
 
 static gdnn_status count_parameters(const gdnn_net *net, totals *t) {
@@ -90,8 +105,8 @@ gdnn_status gdnn_summary(gdnn_net *net, int32_t input_count, const gdnn_tensor *
         GDNN_TRY(gdnn_check_apart(net->ctx, text, "text", inputs[i], "x"));
     GDNN_TRY(count_parameters(net, &t));
     page p = {0};
-    print_page(&p, &net->plan, &t);
-    print_page(&p, &net->plan, &t);
+    print_page(&p, &net->plan, &t); /* finds the columns' widths */
+    print_page(&p, &net->plan, &t); /* finds the length at those widths */
     p.capacity = p.length + 1;
     GDNN_TRY(gdnn_output_prepare(net->ctx, text, "text", GDNN_U8, &(gdnn_shape){1, {(int64_t)p.capacity}}));
     p.text = text->memory.data;

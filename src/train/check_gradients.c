@@ -12,7 +12,12 @@
 
 #include <stdio.h>
 
-#define SAMPLES 128 /* elements of a larger tensor */
+#define SAMPLES 128       /* elements of a larger tensor */
+#define FEWEST_HALVINGS 4 /* of an element's size, to make a step */
+#define MOST_HALVINGS 16  /* leaves a step 7 bits above float32's last */
+#define KINK 0.05         /* slopes to the left and right that differ by more */
+
+enum { BOTH, LEFT, RIGHT, SIDES };
 
 /* Makes a public call in the host's floating-point mode, which its callbacks are promised. */
 #define AS_HOST(ctx, call)                                      \
@@ -46,7 +51,7 @@ typedef struct checker {
     char culprit[GDNN_MAX_NAME + 1];
 } checker;
 
-/* A tensor whose gradient is to be checked. */
+/* A tensor whose gradient is to be checked. Its objective is the loss if it is y, and otherwise y . dy. */
 typedef struct subject {
     const char *name;
     gdnn_tensor *values;
@@ -102,33 +107,39 @@ static gdnn_status slope_over(checker *c, const subject *s, int64_t i, double st
     return GDNN_OK;
 }
 
+/* Relative to the larger of the two, or to `least`. Infinite if either is not finite. */
+static double disagreement(double a, double b, double least) {
+    return fmin(fabs(a - b) / fmax(least, fmax(fabs(a), fabs(b))), INFINITY);
+}
+
 /* Long steps cross kinks and short ones drown in rounding, so the gradient need only match at some, and on
  * one side: but at two in a row, since one may match by chance. Where the sides disagree at every step, the
  * element is on a kink and has no derivative. */
 static gdnn_status examine(checker *c, const subject *s, int64_t i, finding *best) {
-    double earlier[] = {INFINITY, INFINITY, INFINITY}; /* the errors at the step before */
-    const double claimed = gdnn_floats_of(s->gradient)[i],
-                 reach = fmax(1, fabsf(gdnn_floats_of(s->values)[i]));
-    /* An error is relative to no less than this: what float32 can resolve. */
-    const double least = 0.02 * s->peak + 1e-3 * s->size / reach + 1e-30;
+    const double claimed = gdnn_floats_of(s->gradient)[i];
+    const double reach = fmax(1, fabsf(gdnn_floats_of(s->values)[i]));
+    const double resolution = 0.02 * s->peak + 1e-3 * s->size / reach + 1e-30; /* of float32 differences */
+    const double close_enough = fmin(c->tolerance, 1e-3);
+    double earlier[SIDES] = {INFINITY, INFINITY, INFINITY}; /* the errors at the step before */
     bool on_kink = isfinite(claimed);
     *best = (finding){INFINITY, claimed, NAN, i};
-    for (int k = 4; k <= 16 && best->error > fmin(c->tolerance, 1e-3); k++) {
-        double right, left;
-        GDNN_TRY(slope_over(c, s, i, ldexp(reach, -k), &right));
-        GDNN_TRY(slope_over(c, s, i, ldexp(-reach, -k), &left));
-        const double slopes[] = {(left + right) / 2, left, right};
-        for (int side = 0; side < 3; side++) {
-            const double size = fmax(least, fmax(fabs(claimed), fabs(slopes[side])));
-            const double now = fmin(fabs(slopes[side] - claimed) / size, INFINITY),
-                         error = fmax(now, earlier[side]);
+    for (int halvings = FEWEST_HALVINGS; halvings <= MOST_HALVINGS; halvings++) {
+        const double step = ldexp(reach, -halvings);
+        double slopes[SIDES];
+        GDNN_TRY(slope_over(c, s, i, step, &slopes[RIGHT]));
+        GDNN_TRY(slope_over(c, s, i, -step, &slopes[LEFT]));
+        slopes[BOTH] = (slopes[LEFT] + slopes[RIGHT]) / 2;
+        for (int side = 0; side < SIDES; side++) {
+            const double now = disagreement(slopes[side], claimed, resolution);
+            const double error = fmax(now, earlier[side]);
             earlier[side] = now;
             if (error < best->error || isnan(best->measured))
                 *best = (finding){error, claimed, slopes[side], i};
         }
-        if (fabs(right - left) <= 0.05 * fmax(least, fmax(fabs(left), fabs(right)))) on_kink = false;
+        if (best->error <= close_enough) return GDNN_OK;
+        if (disagreement(slopes[LEFT], slopes[RIGHT], resolution) <= KINK) on_kink = false;
     }
-    if (on_kink && best->error > fmin(c->tolerance, 1e-3)) best->error = 0;
+    if (on_kink) best->error = 0;
     return GDNN_OK;
 }
 
@@ -150,13 +161,25 @@ static int64_t sampled_position(int64_t count, int64_t sample) {
     return first + (int64_t)(gdnn_random_bits(0, (uint64_t)sample) % (uint64_t)(end - first));
 }
 
+/* Measures twice: noise would look like a kink at every element, and so pass any gradient. */
+static gdnn_status find_baseline(checker *c, subject *s) {
+    const char *what = s->is_before_loss ? "loss" : "output";
+    double again;
+    GDNN_TRY(measure(c, s, &again, &s->size));
+    GDNN_TRY(measure(c, s, &s->objective, &s->size));
+    if (!isfinite(s->objective))
+        return gdnn_fail(c->ctx, GDNN_NOT_FINITE, "the %s is not finite, so no gradient can be checked",
+                         what);
+    if (fabs(again - s->objective) > 1e-6 * s->size)
+        return gdnn_fail(c->ctx, GDNN_INVALID_STATE,
+                         "the %s changes from call to call, so no gradient can be checked", what);
+    return GDNN_OK;
+}
+
 static gdnn_status check_subject(checker *c, subject s) {
     const int64_t count = s.values->count;
     if (!count) return GDNN_OK;
-    GDNN_TRY(measure(c, &s, &s.objective, &s.size));
-    if (!isfinite(s.objective))
-        return gdnn_fail(c->ctx, GDNN_NOT_FINITE, "the %s is not finite, so no gradient can be checked",
-                         s.is_before_loss ? "loss" : "output");
+    GDNN_TRY(find_baseline(c, &s));
     const int64_t peak_at = find_peak(&s);
     for (int64_t sample = -1; sample < gdnn_min(count, SAMPLES); sample++) {
         const int64_t i = sample < 0 ? peak_at : sampled_position(count, sample);
@@ -176,7 +199,7 @@ static gdnn_status make_empty(gdnn_context *ctx, gdnn_tensor **tensor) {
     return *tensor ? GDNN_OK : GDNN_OUT_OF_MEMORY;
 }
 
-static gdnn_status set_up(checker *c, gdnn_layer *layer, const gdnn_tensor *const *inputs) {
+static gdnn_status make_net(checker *c, gdnn_layer *layer, const gdnn_tensor *const *inputs) {
     gdnn_context *ctx = c->ctx;
     const uint64_t nets_made = ctx->nets_made; /* the host's later nets keep their dropout streams */
     c->clone = gdnn_clone(ctx, layer);
@@ -186,9 +209,12 @@ static gdnn_status set_up(checker *c, gdnn_layer *layer, const gdnn_tensor *cons
     c->output_count = c->net->plan.outputs.count;
     if (c->loss && c->output_count != 1)
         return gdnn_invalid(ctx, "a loss takes one output, but the layer has %" PRId32, c->output_count);
-    if (c->loss && c->loss->ctx != ctx)
-        return gdnn_invalid(ctx, "the loss must come from the layer's context");
-    GDNN_TRY(gdnn_net_take_shapes(c->net, c->input_count, inputs, GDNN_KEEPING));
+    return gdnn_net_take_shapes(c->net, c->input_count, inputs, GDNN_KEEPING);
+}
+
+/* Real inputs are copied, to be moved. Each dy is a random direction, unless a loss replaces it. */
+static gdnn_status make_tensors(checker *c, const gdnn_tensor *const *inputs) {
+    gdnn_context *ctx = c->ctx;
     for (int32_t i = 0; i < c->input_count; i++) {
         c->inputs[i] = inputs[i];
         if (!gdnn_is_real(inputs[i]->dtype)) continue;
@@ -253,8 +279,12 @@ gdnn_status gdnn_check_gradients(gdnn_layer *layer, gdnn_loss *loss, int32_t inp
     if (!layer) return GDNN_INVALID_ARGUMENT;
     GDNN_OWN_FLOAT_MODE_WITH_CALLBACKS(layer->ctx);
     GDNN_TRY(gdnn_check_number(layer->ctx, "tolerance", GDNN_NOT_NEGATIVE, tolerance));
+    if (target && !loss) return gdnn_null_handle(layer->ctx, "the loss");
+    if (loss && loss->ctx != layer->ctx)
+        return gdnn_invalid(layer->ctx, "the loss must come from the layer's context");
     checker c = {layer->ctx, loss, target, tolerance, .input_count = input_count};
-    gdnn_status status = set_up(&c, layer, inputs);
+    gdnn_status status = make_net(&c, layer, inputs);
+    if (!status) status = make_tensors(&c, inputs);
     if (!status) status = check_all(&c);
     tear_down(&c);
     if (status) return status;

@@ -61,15 +61,20 @@ gdnn_status gdnn_schedule_one_cycle(gdnn_optimizer *optimizer, int64_t step, dou
     GDNN_OWN_FLOAT_MODE;
     GDNN_TRY(check_start(optimizer, step, "peak_rate", peak_rate));
     GDNN_TRY(check_least(optimizer->ctx, "total_steps", total_steps, 1));
-    const double now = (double)step, turn = 0.3 * (double)total_steps - 1, last = (double)total_steps - 1;
+    const double rising_share = 0.3, first_divisor = 25, last_divisor = 25e4;
+    const double least_momentum = 0.85, most_momentum = 0.95;
+    const double now = (double)step, turn = rising_share * (double)total_steps - 1,
+                 last = (double)total_steps - 1;
     const bool rising = now <= turn;
     /* Both phases are measured from the peak. */
     const double progress = rising ? 1 - now / turn : (now - turn) / (last - turn);
     const int32_t key = has_key(optimizer, GDNN_MOMENTUM) ? GDNN_MOMENTUM : GDNN_BETA1;
     /* This comes first, since it may need memory and fail. */
-    if (has_key(optimizer, key)) GDNN_TRY(gdnn_optimizer_set(optimizer, key, anneal(0.85, 0.95, progress)));
-    return gdnn_optimizer_set(optimizer, GDNN_LEARNING_RATE,
-                              anneal(peak_rate, peak_rate / (rising ? 25 : 25e4), progress));
+    if (has_key(optimizer, key))
+        GDNN_TRY(gdnn_optimizer_set(optimizer, key, anneal(least_momentum, most_momentum, progress)));
+    return gdnn_optimizer_set(
+        optimizer, GDNN_LEARNING_RATE,
+        anneal(peak_rate, peak_rate / (rising ? first_divisor : last_divisor), progress));
 }
 
 gdnn_status gdnn_reduce_on_plateau(gdnn_optimizer *optimizer, double metric, double factor,
