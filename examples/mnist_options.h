@@ -30,7 +30,7 @@ typedef struct mnist_options {
     const char *data, *save, *checkpoint, *resume, *evaluate;
     const struct mnist_rule *rule;
     double rate;
-    int64_t batch, epochs, threads, seed;
+    int64_t batch, epochs, threads, seed, precision;
 } mnist_options;
 
 static inline _Noreturn void mnist_usage(const mnist_defaults *d, int status) {
@@ -43,6 +43,7 @@ static inline _Noreturn void mnist_usage(const mnist_defaults *d, int status) {
             "  --epochs N        passes over the training set (%d)\n"
             "  --threads N       0 for all that the process may use (0)\n"
             "  --seed N          of the weights and the shuffling (1)\n"
+            "  --bf16            multiply in bfloat16, on a CPU with AVX-512 BF16\n"
             "  --save FILE       write the trained model\n"
             "  --checkpoint FILE write a checkpoint after each epoch\n"
             "  --resume FILE     go on from a checkpoint, given the options that it was made with\n"
@@ -81,19 +82,13 @@ static inline const struct mnist_rule *mnist_rule_named(const mnist_defaults *d,
 /* Exits if the command line is wrong, or asks for help. */
 static inline mnist_options mnist_parse_options(const mnist_defaults *d, int argc, char **argv) {
     static const struct option flags[] = {
-        {"data", 1, NULL, 'd'},
-        {"optimizer", 1, NULL, 'o'},
-        {"rate", 1, NULL, 'r'},
-        {"batch", 1, NULL, 'b'},
-        {"epochs", 1, NULL, 'e'},
-        {"threads", 1, NULL, 't'},
-        {"seed", 1, NULL, 's'},
-        {"save", 1, NULL, 'S'},
-        {"checkpoint", 1, NULL, 'C'},
-        {"resume", 1, NULL, 'R'},
-        {"evaluate", 1, NULL, 'E'},
-        {"help", 0, NULL, 'h'},
-        {0},
+        {"data", 1, NULL, 'd'},   {"optimizer", 1, NULL, 'o'},
+        {"rate", 1, NULL, 'r'},   {"batch", 1, NULL, 'b'},
+        {"epochs", 1, NULL, 'e'}, {"threads", 1, NULL, 't'},
+        {"seed", 1, NULL, 's'},   {"bf16", 0, NULL, 'B'},
+        {"save", 1, NULL, 'S'},   {"checkpoint", 1, NULL, 'C'},
+        {"resume", 1, NULL, 'R'}, {"evaluate", 1, NULL, 'E'},
+        {"help", 0, NULL, 'h'},   {0},
     };
     mnist_options o = {MNIST_DEFAULT_FOLDER, .rule = mnist_rule_named(d, d->optimizer), .batch = d->batch,
                        .epochs = d->epochs, .seed = 1};
@@ -106,6 +101,7 @@ static inline mnist_options mnist_parse_options(const mnist_defaults *d, int arg
         case 'e': o.epochs = mnist_whole_number(d, "epochs", 1); break;
         case 't': o.threads = mnist_whole_number(d, "threads", 0); break;
         case 's': o.seed = mnist_whole_number(d, "seed", 0); break;
+        case 'B': o.precision = GDNN_BFLOAT16; break;
         case 'S': o.save = optarg; break;
         case 'C': o.checkpoint = optarg; break;
         case 'R': o.resume = optarg; break;

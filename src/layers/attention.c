@@ -186,26 +186,28 @@ static gdnn_matrix matrix_of(const projection *p, const float *array) {
                                                : gdnn_transposed(gdnn_in_rows(array, inputs_of(p)));
 }
 
-static void project(gdnn_context *ctx, const projection *p) {
-    gdnn_gemm(ctx, &(gdnn_product){p->rows, p->outputs, inputs_of(p), rows_at(p->x),
-                                   matrix_of(p, p->weight->values), rows_at(p->y),
-                                   .bias = p->has_bias ? bias_of(p)->values + p->first : NULL});
+static void project(const gdnn_pass *pass, const projection *p) {
+    gdnn_gemm(pass->ctx, &(gdnn_product){p->rows, p->outputs, inputs_of(p), rows_at(p->x),
+                                         matrix_of(p, p->weight->values), rows_at(p->y),
+                                         .bias = p->has_bias ? bias_of(p)->values + p->first : NULL,
+                                         .bfloat16 = pass->bfloat16});
 }
 
 static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
     const stages s = stages_of(pass, op);
     for (int32_t i = 0; i < s.input_count; i++)
-        project(pass->ctx, &s.in[i]);
+        project(pass, &s.in[i]);
     gdnn_heads_forward(pass->ctx, &s.heads);
-    project(pass->ctx, &s.out);
+    project(pass, &s.out);
     return GDNN_OK;
 }
 
 /* dx = dy W^T */
-static void project_back(gdnn_context *ctx, const projection *p) {
+static void project_back(const gdnn_pass *pass, const projection *p) {
     if (!p->dx.data) return;
-    gdnn_gemm(ctx, &(gdnn_product){p->rows, inputs_of(p), p->outputs, rows_at(p->dy),
-                                   gdnn_transposed(matrix_of(p, p->weight->values)), .c = rows_at(p->dx)});
+    gdnn_gemm(pass->ctx, &(gdnn_product){p->rows, inputs_of(p), p->outputs, rows_at(p->dy),
+                                         gdnn_transposed(matrix_of(p, p->weight->values)),
+                                         .c = rows_at(p->dx), .bfloat16 = pass->bfloat16});
 }
 
 /* dW = x^T dy, or its transpose where that is what is stored. */
@@ -246,6 +248,7 @@ static void parameter_gradients(const gdnn_pass *pass, const projection *first, 
             gdnn_product product = weight_gradient(p);
             product.beta = add_weight;
             product.partials = partials;
+            product.bfloat16 = pass->bfloat16;
             if (in_passing) product.sums = (gdnn_sums){bias_of(p)->gradient + p->first, add_bias};
             gdnn_gemm(pass->ctx, &product);
         }
@@ -264,10 +267,10 @@ static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
     const stages s = stages_of(pass, op);
     parameter_gradients(pass, &s.out, 1, s.partials);
     if (!needs_gradient(pass, &s.in[0]) && !needs_gradient(pass, &s.in[s.input_count - 1])) return GDNN_OK;
-    project_back(pass->ctx, &s.out);
+    project_back(pass, &s.out);
     gdnn_heads_backward(pass->ctx, &s.heads);
     for (int32_t i = 0; i < s.input_count; i++)
-        project_back(pass->ctx, &s.in[i]);
+        project_back(pass, &s.in[i]);
     parameter_gradients(pass, s.in, s.input_count, s.partials);
     return GDNN_OK;
 }

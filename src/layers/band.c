@@ -71,12 +71,13 @@ gdnn_sweep_bytes gdnn_sweep_measure(const gdnn_sweep *sweep) {
     };
 }
 
-gdnn_bands gdnn_bands_of(gdnn_context *ctx, const gdnn_sweep *sweep) {
+gdnn_bands gdnn_bands_of(const gdnn_pass *pass, const gdnn_sweep *sweep) {
     gdnn_bands bands = lay_out(sweep);
-    bands.ctx = ctx;
+    bands.ctx = pass->ctx;
+    bands.bfloat16 = pass->bfloat16;
     /* Threads that share a product meet after each step, so there must be many more of them than groups. */
     const int64_t step_time = gdnn_gemm_time(sweep->batch / bands.count, bands.columns, sweep->hidden);
-    const int64_t useful_threads = gdnn_min(ctx->threads, step_time / GDNN_WORTH_SHARING);
+    const int64_t useful_threads = gdnn_min(pass->ctx->threads, step_time / GDNN_WORTH_SHARING);
     bands.shares_products = bands.groups == 1 || useful_threads > 2 * bands.groups;
     return bands;
 }
@@ -153,6 +154,14 @@ void gdnn_band_multiply(const gdnn_band *band, const gdnn_block *block, const gd
                         int64_t step) {
     gdnn_band_share(band, block->rows, block->columns, block->depth, multiply_panels,
                     &(wide_block){gdnn_tile_kernels(band->all->ctx->isa), block, weight, step % 2});
+}
+
+void gdnn_band_gemm(const gdnn_band *band, gdnn_product product) {
+    product.bfloat16 = gdnn_band_rounds(band, product.m, product.n, product.k);
+    if (band->all->shares_products)
+        gdnn_gemm(band->all->ctx, &product);
+    else
+        gdnn_gemm_alone(band->all->ctx->isa, band->gemm, &product);
 }
 
 gdnn_look_ahead gdnn_band_look_ahead(const gdnn_band *band, int64_t step) {

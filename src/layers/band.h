@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "gemm/gemm.h"
 #include "kernels/tile.h"
 #include "layers/sweep.h"
 
@@ -23,6 +24,7 @@ typedef struct gdnn_bands {
     int64_t tallest, chunk_rows; /* bounds for any batch and time up to the sweep's */
     size_t gemm_bytes;
     bool shares_products;
+    bool bfloat16; /* for the products of a chunk; a single step's has too few rows to gain */
 } gdnn_bands;
 
 typedef struct gdnn_band {
@@ -43,7 +45,7 @@ typedef struct gdnn_band {
         *spare_c; /* (tallest, h_stride): the state when predicting, and its gradients in backward */
 } gdnn_band;
 
-gdnn_bands gdnn_bands_of(gdnn_context *ctx, const gdnn_sweep *sweep);
+gdnn_bands gdnn_bands_of(const gdnn_pass *pass, const gdnn_sweep *sweep);
 gdnn_band gdnn_band_at(const gdnn_bands *bands, int64_t index, int32_t part);
 
 /* Calls `body` on ranges that cover `count` bands or groups, given the work as a multiple of forward's. */
@@ -58,6 +60,14 @@ void gdnn_band_share(const gdnn_band *band, int64_t rows, int64_t columns, int64
  * weight too large for the cache starts with what is still there. */
 void gdnn_band_multiply(const gdnn_band *band, const gdnn_block *block, const gdnn_matrix *weight,
                         int64_t step);
+
+/* Whether a chunk's product of these sizes is to be in bfloat16. */
+static inline bool gdnn_band_rounds(const gdnn_band *band, int64_t m, int64_t n, int64_t k) {
+    return band->all->bfloat16 && gdnn_gains_from_bfloat16(m, n, k);
+}
+
+/* Runs a chunk's product whose operands need packing, in bfloat16 if gdnn_band_rounds(). */
+void gdnn_band_gemm(const gdnn_band *band, gdnn_product product);
 
 /* What of the tape a step writes, and its backward reads. */
 gdnn_look_ahead gdnn_band_look_ahead(const gdnn_band *band, int64_t step);

@@ -81,6 +81,24 @@ static bool adds_to(const chunk *c, int which) {
     return !c->opens || (!c->group && c->job->adds[which]);
 }
 
+/* In bfloat16 a weight's gradient is one product, so that `a` is rounded once for all panels. */
+static bool is_rounded(const chunk *c, int which) {
+    const gdnn_bands *all = c->band->all;
+    return gdnn_band_rounds(c->band, all->sweep->parameters[which].shape.size[1], all->columns,
+                            gdnn_length(c->steps) * c->band->rows);
+}
+
+static void add_rounded(const chunk *c, int which, gdnn_place a, const float *sums) {
+    if (!c->job->wanted[which] || !is_rounded(c, which)) return;
+    const gdnn_bands *all = c->band->all;
+    const gdnn_matrix dw =
+        gdnn_weight_matrix(&all->sweep->parameters[which], gradient_of(c->job, c->group, which));
+    gdnn_band_gemm(c->band,
+                   (gdnn_product){dw.rows_of_panels, dw.stride, gdnn_length(c->steps) * c->band->rows,
+                                  gdnn_transposed(gdnn_in_rows(a.data, a.stride)),
+                                  gdnn_in_rows(sums, all->sum_stride), dw, .beta = adds_to(c, which)});
+}
+
 /* dW += a^T sums, and the bias's gradient is the column sums: for one panel, from column `first`. The zeros
  * that pad the sums give the gradients' padding its own. */
 static void add_panel(const chunk *c, int which, int64_t first, gdnn_place a, const float *sums) {
@@ -88,7 +106,7 @@ static void add_panel(const chunk *c, int which, int64_t first, gdnn_place a, co
     const gdnn_parameter *weight = &all->sweep->parameters[which];
     const int64_t depth = gdnn_length(c->steps) * c->band->rows;
     const int64_t columns = gdnn_min(GDNN_PANEL, gdnn_round_up(all->columns, GDNN_LINE) - first);
-    if (c->job->wanted[which]) {
+    if (c->job->wanted[which] && !is_rounded(c, which)) {
         float *dw = gradient_of(c->job, c->group, which) + first * weight->shape.size[1];
         const gdnn_block block = {
             .rows = weight->shape.size[1],
@@ -114,14 +132,27 @@ static void add_panel(const chunk *c, int which, int64_t first, gdnn_place a, co
                           gradient_of(c->job, c->group, bias) + first);
 }
 
-static void add_gradients(const void *argument, gdnn_range columns, int32_t part) {
+static gdnn_place states_of(const chunk *c) {
+    const gdnn_band *band = c->band;
+    return (gdnn_place){band->h + c->steps.first * band->rows * band->all->h_stride, band->all->h_stride};
+}
+
+static void add_panels(const void *argument, gdnn_range columns, int32_t part) {
     const chunk *c = argument;
     const gdnn_band *band = c->band;
-    const gdnn_place h = {band->h + c->steps.first * band->rows * band->all->h_stride, band->all->h_stride};
     for (int64_t first = columns.first; first < columns.end; first += GDNN_PANEL) {
-        add_panel(c, GDNN_WEIGHT_HH, first, h, state_sums(band));
+        add_panel(c, GDNN_WEIGHT_HH, first, states_of(c), state_sums(band));
         add_panel(c, GDNN_WEIGHT_IH, first, (gdnn_place){band->x, band->all->x_stride}, band->sums[0]);
     }
+}
+
+static void add_gradients(const chunk *c) {
+    const gdnn_band *band = c->band;
+    const gdnn_bands *all = band->all;
+    add_rounded(c, GDNN_WEIGHT_HH, states_of(c), state_sums(band));
+    add_rounded(c, GDNN_WEIGHT_IH, (gdnn_place){band->x, all->x_stride}, band->sums[0]);
+    gdnn_band_share(band, all->sweep->inputs + all->sweep->hidden, all->columns,
+                    gdnn_length(c->steps) * band->rows, add_panels, c);
 }
 
 /* dx = sums W_ih, by way of the room for the chunk's inputs. */
@@ -135,10 +166,7 @@ static void give_input_gradient(const gdnn_band *band, gdnn_range steps) {
                                   gdnn_in_rows(band->sums[0], all->sum_stride),
                                   gdnn_transposed(gdnn_weight_matrix(weight, weight->values)),
                                   .c = gdnn_in_rows(band->x, all->x_stride)};
-    if (all->shares_products)
-        gdnn_gemm(all->ctx, &product);
-    else
-        gdnn_gemm_alone(all->ctx->isa, band->gemm, &product);
+    gdnn_band_gemm(band, product);
     for (int64_t row = 0; row < band->rows; row++)
         for (int64_t step = steps.first; step < gdnn_min(steps.end, gdnn_band_length(band, row)); step++) {
             const float *from = band->x + ((step - steps.first) * band->rows + row) * all->x_stride;
@@ -163,8 +191,7 @@ static void run_band(const job *j, const gdnn_band *band, int64_t group, bool op
         const gdnn_range steps = {gdnn_max(0, end - band->chunk_steps), end};
         run_steps(j, band, steps);
         if (j->wanted[GDNN_WEIGHT_IH]) gdnn_band_gather(band, steps);
-        gdnn_band_share(band, sweep->inputs + sweep->hidden, all->columns, gdnn_length(steps) * band->rows,
-                        add_gradients, &(chunk){j, band, group, steps, opens && end == band->steps});
+        add_gradients(&(chunk){j, band, group, steps, opens && end == band->steps});
         if (sweep->dx) give_input_gradient(band, steps);
     }
     if (sweep->dx && !sweep->reversed) gdnn_band_clear_padding(band, sweep->dx, sweep->inputs, sweep->inputs);
@@ -218,7 +245,7 @@ static void turn_weight(const void *argument, gdnn_range columns, int32_t part) 
 }
 
 void gdnn_sweep_backward(const gdnn_pass *pass, const gdnn_sweep *sweep) {
-    job j = {gdnn_bands_of(pass->ctx, sweep), .turned = {0}};
+    job j = {gdnn_bands_of(pass, sweep), .turned = {0}};
     const gdnn_bands *bands = &j.bands;
     for (int which = 0; which < sweep->parameter_count; which++) {
         j.wanted[which] = gdnn_wants_gradient(pass, &sweep->parameters[which]);

@@ -59,7 +59,12 @@ static void run_chunk(const gdnn_band *band, gdnn_range steps) {
     gdnn_block block =
         block_of(band, GDNN_WEIGHT_IH, gdnn_length(steps) * band->rows, band->x, all->x_stride);
     gdnn_band_gather(band, steps);
-    gdnn_band_multiply(band, &block, &matrix, 0);
+    if (gdnn_band_rounds(band, block.rows, block.columns, block.depth))
+        gdnn_band_gemm(band, (gdnn_product){block.rows, block.columns, block.depth,
+                                            gdnn_in_rows(block.a, all->x_stride), matrix,
+                                            gdnn_in_rows(block.c, block.c_stride), .bias = block.start});
+    else
+        gdnn_band_multiply(band, &block, &matrix, 0);
 
     weight = &all->sweep->parameters[GDNN_WEIGHT_HH];
     matrix = gdnn_weight_matrix(weight, weight->values);
@@ -93,6 +98,6 @@ static void run_bands(const void *job, gdnn_range range, int32_t part) {
 }
 
 void gdnn_sweep_forward(const gdnn_pass *pass, const gdnn_sweep *sweep) {
-    const gdnn_bands bands = gdnn_bands_of(pass->ctx, sweep);
+    const gdnn_bands bands = gdnn_bands_of(pass, sweep);
     gdnn_for_bands(&bands, bands.count, 1, run_bands, &bands);
 }

@@ -1,5 +1,7 @@
 #include "support/properties.h"
 
+#include <math.h>
+
 static gdnn_layer *perceptron(gdnn_context *context) {
     gdnn_layer *first = gdnn_dense(context, 201, 259, NULL), *second = gdnn_dense(context, 259, 130, NULL);
     return CHAIN(context, first, gdnn_relu(context), second, gdnn_gelu(context));
@@ -38,16 +40,70 @@ TEST(large_products_are_rounded_and_small_ones_are_not) {
     expect_equal(predicted(net, GDNN_BFLOAT16, few), predicted(net, GDNN_FLOAT32, few));
 }
 
-static gdnn_tensor *trained(int64_t precision, int64_t threads, bool fused, const gdnn_tensor *x,
+static gdnn_layer *attention(gdnn_context *context) {
+    return gdnn_attention(context, 66, 3, NULL);
+}
+
+static gdnn_layer *lstm(gdnn_context *context) {
+    return gdnn_lstm(context, 49, 67, NULL);
+}
+
+static gdnn_layer *wide_gru(gdnn_context *context) {
+    return gdnn_gru(context, 49, 301, NULL);
+}
+
+static const struct model {
+    gdnn_layer *(*make)(gdnn_context *);
+    int32_t rank;
+    int64_t shape[4];
+} models[] = {
+    {perceptron, 2, {61, 201}}, {perceptron, 2, {601, 201}}, {attention, 3, {9, 31, 66}},
+    {lstm, 3, {13, 23, 49}},    {wide_gru, 3, {7, 21, 49}},
+};
+
+static gdnn_net *net_of(gdnn_layer *model, int64_t precision) {
+    gdnn_net *net = KEEP(gdnn_net_create(ctx, model));
+    OK(gdnn_net_set(net, GDNN_PRECISION, precision));
+    return net;
+}
+
+/* Rounding shows, but only as a small share of the whole. */
+static void expect_rounded(const gdnn_tensor *rough, const gdnn_tensor *exact) {
+    double error = 0, size = 0;
+    for (int64_t i = 0; i < gdnn_tensor_count(exact); i++) {
+        error += pow(floats(rough)[i] - floats(exact)[i], 2);
+        size += pow(floats(exact)[i], 2);
+    }
+    ck_assert_double_gt(sqrt(error / size), 1e-4);
+    ck_assert_double_lt(sqrt(error / size), 5e-2);
+}
+
+TEST_EACH(outputs_and_gradients_are_those_of_float32_but_for_rounding, COUNT(models)) {
+    SKIP_UNLESS(has_bfloat16());
+    gdnn_layer *model = KEEP(models[_i].make(ctx));
+    const gdnn_tensor *x = random_tensor(models[_i].rank, models[_i].shape);
+    gdnn_tensor *y[2], *dx[2], *gradients[2];
+    for (int64_t precision = GDNN_FLOAT32; precision <= GDNN_BFLOAT16; precision++) {
+        gdnn_net *net = net_of(model, precision);
+        OK(gdnn_discard_gradients(model));
+        OK(gdnn_forward(net, x, y[precision] = empty_tensor()));
+        OK(gdnn_backward(net, y[GDNN_FLOAT32], dx[precision] = empty_tensor()));
+        gradients[precision] = flat_gradients(model);
+    }
+    expect_rounded(y[GDNN_BFLOAT16], y[GDNN_FLOAT32]);
+    expect_rounded(dx[GDNN_BFLOAT16], dx[GDNN_FLOAT32]);
+    expect_rounded(gradients[GDNN_BFLOAT16], gradients[GDNN_FLOAT32]);
+}
+
+static gdnn_tensor *trained(int row, int64_t precision, int64_t threads, bool fused, const gdnn_tensor *x,
                             const gdnn_tensor *target) {
     OK(gdnn_context_set(ctx, GDNN_SEED, 3));
     OK(gdnn_context_set(ctx, GDNN_THREADS, threads));
-    gdnn_layer *model = KEEP(perceptron(ctx));
-    gdnn_net *net = KEEP(gdnn_net_create(ctx, model));
+    gdnn_layer *model = KEEP(models[row].make(ctx));
+    gdnn_net *net = net_of(model, precision);
     gdnn_loss *loss = KEEP(gdnn_mse(ctx));
     gdnn_optimizer *sgd = KEEP(gdnn_sgd(ctx, model, 3));
     gdnn_tensor *y = empty_tensor(), *dy = empty_tensor();
-    OK(gdnn_net_set(net, GDNN_PRECISION, precision));
     OK(gdnn_net_reserve(net, 1, &x, 0));
     for (int step = 0; step < 4; step++)
         OK(fused ? gdnn_train_step(net, loss, sgd, x, target, NULL)
@@ -56,12 +112,13 @@ static gdnn_tensor *trained(int64_t precision, int64_t threads, bool fused, cons
     return flat_parameters(model);
 }
 
-TEST_EACH(training_follows_float32_with_the_same_bits_on_any_threads, 2) {
+TEST_EACH(training_follows_float32_with_the_same_bits_on_any_threads, COUNT(models)) {
     SKIP_UNLESS(has_bfloat16());
-    const int64_t rows = _i ? 601 : 61;
-    const gdnn_tensor *x = random_tensor(SHAPE(rows, 201)), *target = random_tensor(SHAPE(rows, 130));
-    const gdnn_tensor *weights = trained(GDNN_BFLOAT16, 1, true, x, target);
-    expect_close(weights, trained(GDNN_FLOAT32, 1, true, x, target), 1e-3);
-    expect_equal(trained(GDNN_BFLOAT16, 2, true, x, target), weights);
-    expect_equal(trained(GDNN_BFLOAT16, 5, false, x, target), weights);
+    const gdnn_tensor *x = random_tensor(models[_i].rank, models[_i].shape);
+    const gdnn_tensor *y = predicted(net_of(KEEP(models[_i].make(ctx)), GDNN_FLOAT32), GDNN_FLOAT32, x);
+    const gdnn_tensor *target = random_tensor(gdnn_tensor_rank(y), gdnn_tensor_shape(y));
+    const gdnn_tensor *weights = trained(_i, GDNN_BFLOAT16, 1, true, x, target);
+    expect_close(weights, trained(_i, GDNN_FLOAT32, 1, true, x, target), 1e-3);
+    expect_equal(trained(_i, GDNN_BFLOAT16, 2, true, x, target), weights);
+    expect_equal(trained(_i, GDNN_BFLOAT16, 5, false, x, target), weights);
 }
