@@ -185,6 +185,12 @@ gdnn_status gdnn_file_read(const gdnn_file *file, const gdnn_stored *tensor, int
                             (size_t)count * size, "tensors", to);
 }
 
+const float *gdnn_file_floats(const gdnn_file *file, const gdnn_stored *tensor) {
+    if (!file->source.memory || tensor->type != gdnn_element_named("F32")) return NULL;
+    const void *start = file->source.memory + file->data_offset + tensor->first;
+    return (uintptr_t)start % sizeof(float) ? NULL : start;
+}
+
 gdnn_status gdnn_file_section(const gdnn_file *file, const char *key, const char *if_absent,
                               json_t **section) {
     const char *text = gdnn_file_metadata(file, key);

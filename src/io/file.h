@@ -42,6 +42,9 @@ const gdnn_stored *gdnn_file_find(const gdnn_file *file, const char *name);
 gdnn_status gdnn_file_read(const gdnn_file *file, const gdnn_stored *tensor, int64_t first, int64_t count,
                            void *to);
 
+/* The elements where they lie, if they are aligned floats in the host's memory, or else NULL. */
+const float *gdnn_file_floats(const gdnn_file *file, const gdnn_stored *tensor);
+
 /* Parses the JSON under one of gdnn's metadata keys. If there is none, the message is `if_absent`. */
 gdnn_status gdnn_file_section(const gdnn_file *file, const char *key, const char *if_absent,
                               json_t **section);

@@ -137,6 +137,11 @@ static void announce_change(gdnn_parameter *parameter, const void *data) {
 static gdnn_status read_array(const gdnn_transfer *t, const array *a, const gdnn_file *file) {
     if (a->parameter) announce_change((gdnn_parameter *)a->parameter, a->data);
     if (goes_as_it_is(a)) return gdnn_file_read(file, a->stored, 0, a->count, a->data);
+    const float *floats = gdnn_file_floats(file, a->stored);
+    if (floats) {
+        gdnn_parameter_put(t->ctx->isa, a->parameter, a->data, 0, a->count, floats);
+        return GDNN_OK;
+    }
     for (int64_t first = 0, most = chunk_floats(a->parameter); first < a->count; first += most) {
         const int64_t count = gdnn_min(most, a->count - first);
         GDNN_TRY(gdnn_file_read(file, a->stored, first, count, t->chunk.data));

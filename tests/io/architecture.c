@@ -119,7 +119,7 @@ TEST(shared_layers_stay_shared_and_frozen_ones_frozen) {
         ck_assert((after[i] == floats(before)[i]) == (i >= 9));
 }
 
-/* In quadratic time this would run into the test's time limit. */
+/* Each layer reads the first, which a search backwards would find last. */
 TEST(a_graph_of_a_hundred_thousand_named_layers_loads) {
     gdnn_layer *graph = KEEP(gdnn_graph(ctx, "x", "n99999")), *relu = KEEP(gdnn_relu(ctx));
     gdnn_status status = gdnn_connect(graph, "n0", gdnn_layer_retain(relu), "x");

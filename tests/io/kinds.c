@@ -79,6 +79,8 @@ TEST(layers_of_sequences_survive_a_file) {
         gdnn_conv1d(ctx, 4, 2, 2, OPTIONS(gdnn_conv_options, .stride = {2}, .padding = {1}, .dilation = {2})),
         gdnn_conv_transpose1d(ctx, 4, 2, 3, OPTIONS(gdnn_conv_options, .stride = {2}, .output_padding = {1})),
         gdnn_max_pool1d(ctx, 3, OPTIONS(gdnn_pool_options, .stride = {2}, .padding = {1})),
+        gdnn_avg_pool1d(ctx, 3, OPTIONS(gdnn_pool_options, .stride = {2}, .padding = {1})),
+        gdnn_adaptive_avg_pool1d(ctx, 4),
         gdnn_rnn(ctx, 6, 3, OPTIONS(gdnn_recurrent_options, .relu = 1)),
         dropping(gdnn_lstm(ctx, 6, 3, OPTIONS(gdnn_recurrent_options, .layers = 2, .bidirectional = 1))),
         gdnn_gru(ctx, 6, 3, OPTIONS(gdnn_recurrent_options, .no_bias = 1)),
@@ -98,6 +100,10 @@ TEST(layers_of_images_survive_a_file) {
                     OPTIONS(gdnn_conv_options, .stride = {2, 1}, .padding = {0, 1}, .groups = 2)),
         gdnn_conv_transpose2d(ctx, 4, 2, 2, 3, OPTIONS(gdnn_conv_options, .stride = {1, 2}, .no_bias = 1)),
         gdnn_max_pool2d(ctx, 2, 3, OPTIONS(gdnn_pool_options, .padding = {1, 0})),
+        gdnn_avg_pool2d(ctx, 3, 2, OPTIONS(gdnn_pool_options, .stride = {1, 2})),
+        gdnn_adaptive_avg_pool2d(ctx, 2, 3),
+        gdnn_upsample(ctx, 3),
+        gdnn_group_norm(ctx, 2, 4, NULL),
     };
     for (int i = 0; i < COUNT(layers); i++)
         expect_survival(layers[i], random_tensor(SHAPE(2, 4, 5, 6)));

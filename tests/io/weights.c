@@ -82,6 +82,15 @@ TEST_EACH(large_weights_have_their_public_layout_in_the_file, 2) {
     expect_equal(flat_parameters(KEEP(gdnn_load_model(file))), flat_parameters(model));
 }
 
+TEST(a_file_may_lie_at_any_address) {
+    gdnn_layer *model = KEEP(gdnn_dense(ctx, 20, 19, NULL));
+    const gdnn_tensor *bytes = saved(model, NULL);
+    const int64_t size = gdnn_tensor_count(bytes);
+    char *room = gdnn_tensor_data(KEEP(gdnn_tensor_create(ctx, GDNN_U8, SHAPE(size + 1))));
+    gdnn_file *file = keep_file(gdnn_file_wrap(ctx, memcpy(room + 1, gdnn_tensor_data(bytes), size), size));
+    expect_equal(flat_parameters(KEEP(gdnn_load_model(file))), flat_parameters(model));
+}
+
 static const char *const texts[] = {"",
                                     "plain",
                                     "\"},\"x\":{\"dtype\":\"F32\"}",
