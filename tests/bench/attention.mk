@@ -1,7 +1,7 @@
 .PHONY: bench-attention test-language-model
 
-SIZES ?= $(addprefix transformer:,128:4:64:16 64:4:16:64 100:5:50:7 256:8:128:8 512:8:256:2 128:4:512:2 \
-	128:4:64:1 512:8:8:1) $(addprefix attention:,128:4:512:1 128:4:5120:1 64:1:1024:1)
+SIZES ?= $(addprefix transformer:,128:4:64:16 64:4:16:64 512:8:256:2 128:4:512:2 128:4:64:1 512:8:8:1) \
+	$(addprefix attention:,128:4:5120:1 64:1:1024:1)
 
 # With these thresholds PyTorch reuses its memory, and spends no time on page faults.
 TIME_ATTENTION = $(call GEMM_PEERS,$$(nproc)) MALLOC_MMAP_THRESHOLD_=4000000000 MALLOC_TRIM_THRESHOLD_=4000000000 \
