@@ -1,4 +1,4 @@
-"""Times PyTorch's recurrent layers: time_recurrent.py THREADS train|predict CELL:INPUTS:HIDDEN:TIME:BATCH..."""
+"""Times PyTorch: time_recurrent.py THREADS train|predict CELL:INPUTS:HIDDEN:TIME:BATCH..."""
 
 import itertools
 import sys
