@@ -228,7 +228,8 @@ static void erase_ignored(const gdnn_positions *p, float *losses) {
     }
 }
 
-static void find_losses(const gdnn_positions *p, float *losses) {
+static float sum(const gdnn_positions *p) {
+    float losses[GDNN_MOST_POSITIONS];
     if (p->stride > 1)
         all_neighbours(*p, losses);
     else if (!p->labels || p->class_weights || p->smoothing != 0)
@@ -239,11 +240,7 @@ static void find_losses(const gdnn_positions *p, float *losses) {
         all_short_rows(FEW_CLASSES, *p, losses);
     else
         all_short_rows(FEW_CLASSES / 2, *p, losses);
-}
-
-static float sum(const gdnn_positions *p) {
-    float losses[GDNN_MOST_POSITIONS];
-    find_losses(p, losses);
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): each path has set losses[0] */
     const float total = p->count == 1 ? losses[0] : row_sum(p->count, losses, NULL)[0];
     if (isfinite(total) || !p->labels) return total;
     erase_ignored(p, losses);

@@ -40,7 +40,7 @@ static const struct {
 } axes[] = {{2, {0, 2, 1, 3}}, {-2, {0, 2, 1, 3}}, {3, {0, 2, 3, 1}}, {-1, {0, 2, 3, 1}}};
 
 TEST_EACH(another_class_axis_gives_the_loss_of_the_first, 2 * COUNT(axes)) {
-    const int32_t *order = axes[_i / 2].order;
+    const int32_t axis = axes[_i / 2].axis, *order = axes[_i / 2].order;
     const bool soft = _i % 2;
     const gdnn_tensor *y = random_tensor(SHAPE(3, 7, 5, 19)), *weights = random_tensor(SHAPE(3));
     const gdnn_tensor *target =
@@ -49,7 +49,7 @@ TEST_EACH(another_class_axis_gives_the_loss_of_the_first, 2 * COUNT(axes)) {
     OK(gdnn_loss_set(loss, GDNN_REDUCTION, GDNN_SUM));
     OK(gdnn_loss_set_class_weights(loss, positive(random_tensor(SHAPE(7)))));
     const result usual = result_of(loss, y, target, weights);
-    OK(gdnn_loss_set(loss, GDNN_CLASS_AXIS, axes[_i / 2].axis));
+    OK(gdnn_loss_set(loss, GDNN_CLASS_AXIS, axis));
     const result moved =
         result_of(loss, permuted(y, order), soft ? permuted(target, order) : target, weights);
     expect_near(moved.value, usual.value, 1e-5, "the loss", 0);
