@@ -44,7 +44,7 @@ DEPENDENCY_LIBS = $(call package_flags,--libs) -lm -pthread
 
 KERNELS := $(filter-out src/kernels/pairs.c,$(wildcard src/kernels/*.c))
 # The kernels of products are compiled once more, with another multiply.
-BF16_KERNELS := $(if $(filter avx512,$(ISAS)),$(addprefix src/kernels/,pairs.c tile.c sparse.c))
+BF16_KERNELS := $(if $(filter avx512,$(ISAS)),$(addprefix src/kernels/,pairs.c tile.c sparse.c gather.c))
 IO_SOURCES := $(if $(filter 1,$(IO)),$(filter-out src/io/absent.c,$(wildcard src/io/*.c)),src/io/absent.c)
 SOURCES := $(filter-out src/kernels/% src/io/%,$(wildcard src/*/*.c)) $(IO_SOURCES)
 OBJECTS := $(foreach isa,$(ISAS),$(KERNELS:%.c=$(BUILD)/objects/%.$(isa).o)) \

@@ -55,6 +55,7 @@ void gdnn_transpose_tap(gdnn_isa isa, const gdnn_convolution *conv, const float 
 }
 
 static const gdnn_conv_path *path_for(const gdnn_convolution *conv, int64_t channels) {
+    if (conv->paired) return &gdnn_direct_path;
     if (conv->pool_width) return &gdnn_narrow_path;
     if (gdnn_winograd_path.suits(conv, channels)) return &gdnn_winograd_path;
     if (gdnn_depthwise_path.suits(conv, channels)) return &gdnn_depthwise_path;
@@ -62,8 +63,10 @@ static const gdnn_conv_path *path_for(const gdnn_convolution *conv, int64_t chan
 }
 
 void gdnn_convolve(gdnn_context *ctx, const gdnn_convolution *conv, const gdnn_conv_pass *pass) {
-    if (conv->sweeps.batch)
-        path_for(conv, pass->transposed ? conv->inputs : conv->outputs)->convolve(ctx, conv, pass);
+    if (!conv->sweeps.batch) return;
+    const gdnn_conv_path *path = path_for(conv, pass->transposed ? conv->inputs : conv->outputs);
+    if (conv->bfloat16 && path == &gdnn_direct_path && gdnn_convolve_in_pairs(ctx, conv, pass)) return;
+    path->convolve(ctx, conv, pass);
 }
 
 /* Each chunk gives threads something to share, and costs a few passes over the weights. */
@@ -122,6 +125,9 @@ void gdnn_conv_weight_gradient(gdnn_context *ctx, const gdnn_convolution *conv,
         if (!gradient->add) gdnn_fill(ctx, weight_floats(conv), 0, gradient->weights);
         return;
     }
+    if (conv->bfloat16 && path_for(conv, conv->outputs) == &gdnn_direct_path &&
+        gdnn_weight_gradient_in_pairs(ctx, conv, gradient))
+        return;
     const weight_job j = {ctx, conv, gradient, gdnn_divide_up(conv->outputs, GDNN_PANEL), chunk_count(conv)};
     gdnn_for(ctx, j.chunks * j.panels, 1, gdnn_conv_time(conv), sum_shares, &j);
     if (j.chunks > 1)
@@ -175,6 +181,8 @@ size_t gdnn_conv_scratch(const gdnn_convolution *conv) {
 size_t gdnn_conv_work(const gdnn_convolution *conv) {
     const int32_t chunks = chunk_count(conv);
     const int64_t widest_row = gdnn_max(GDNN_LINE * GDNN_PANEL, gdnn_max(conv->inputs, conv->outputs));
-    return gdnn_bytes(gdnn_max(chunks > 1 ? chunks * weight_floats(conv) : 0, MOST_CHUNKS * widest_row),
-                      sizeof(float));
+    return gdnn_bytes_after(
+        gdnn_pairs_work(conv),
+        gdnn_bytes(gdnn_max(chunks > 1 ? chunks * weight_floats(conv) : 0, MOST_CHUNKS * widest_row),
+                   sizeof(float)));
 }

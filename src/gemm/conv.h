@@ -16,6 +16,9 @@ typedef struct gdnn_convolution {
     int64_t pool_height, pool_width;
     float *
         choices; /* a float for each pooled output, from the plain pass to the others; NULL if none follows */
+
+    bool bfloat16; /* rounds the operands of each product that this makes faster */
+    bool paired;   /* the operands are pairs already: see conv_pairs.c */
 } gdnn_convolution;
 
 typedef struct gdnn_conv_pass {
@@ -25,6 +28,7 @@ typedef struct gdnn_conv_pass {
     float *to;
     gdnn_scaling scaling;      /* comes before `apply` */
     gdnn_epilogue apply, gate; /* as in a gdnn_product; at most one of them */
+    void *work;                /* of gdnn_conv_work() bytes */
 } gdnn_conv_pass;
 
 typedef struct gdnn_conv_gradient {

@@ -10,7 +10,7 @@
 #include "gemm/boxes.h"
 #include "gemm/conv_paths.h"
 #include "kernels/elementwise.h"
-#include "kernels/gather.h"
+#include "kernels/pairs.h"
 #include "kernels/tile.h"
 
 #include <string.h>
@@ -54,6 +54,10 @@ static worker worker_of(gdnn_isa isa, void *scratch, const gdnn_convolution *con
     gdnn_forget_offsets(&w.room->taps);
     gdnn_forget_offsets(&w.room->weights);
     return w;
+}
+
+static const struct gdnn_gather_kernels *kernels_of(const worker *w) {
+    return w->conv->paired ? gdnn_pair_kernels()->gather : gdnn_gather_kernels(w->isa);
 }
 
 static images images_of(const float *data, gdnn_box box, int64_t pitch) {
@@ -207,7 +211,7 @@ typedef struct job {
 } job;
 
 static void run_strip(worker *w, const job *j, const gdnn_box *band, gdnn_range strip) {
-    const struct gdnn_gather_kernels *kernels = gdnn_gather_kernels(w->isa);
+    const struct gdnn_gather_kernels *kernels = kernels_of(w);
     const gdnn_conv_pass *pass = j->pass;
     const images to = part_of(&j->to, band, strip.first);
     images from = j->from;
@@ -290,7 +294,7 @@ static void convolve(gdnn_context *ctx, const gdnn_convolution *conv, const gdnn
 /* The product's rows are now the slice's weights, and its depth the pixels. */
 static void sum_strip(const worker *w, const gdnn_conv_gradient *gradient, const gdnn_box *band,
                       gdnn_range strip) {
-    const struct gdnn_gather_kernels *kernels = gdnn_gather_kernels(w->isa);
+    const struct gdnn_gather_kernels *kernels = kernels_of(w);
     const gdnn_convolution *conv = w->conv;
     const gdnn_matrix weights = gdnn_weight_matrix(conv, gradient->weights);
     const images all = images_of(gradient->dy, gdnn_output_box(&conv->sweeps), conv->outputs),

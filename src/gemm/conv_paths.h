@@ -51,3 +51,11 @@ typedef struct gdnn_conv_path {
 } gdnn_conv_path;
 
 extern const gdnn_conv_path gdnn_direct_path, gdnn_winograd_path, gdnn_depthwise_path, gdnn_narrow_path;
+
+/* The direct way in bfloat16. These return false, having done nothing, if float32 is faster. */
+bool gdnn_convolve_in_pairs(gdnn_context *ctx, const gdnn_convolution *conv, const gdnn_conv_pass *pass);
+bool gdnn_weight_gradient_in_pairs(gdnn_context *ctx, const gdnn_convolution *conv,
+                                   const gdnn_conv_gradient *gradient);
+
+/* The bytes that they take from the front of the work. */
+size_t gdnn_pairs_work(const gdnn_convolution *conv);

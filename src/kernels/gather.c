@@ -60,7 +60,7 @@ INLINE void accumulate(const gdnn_gathered *p, tile t, bool by_column, gathered_
             for (int v = 0; v < t.vectors; v++) {
                 const vec factor =
                     by_column ? load_vector(element, v, t.vectors, t.last) : vec_splat(*element);
-                sums[r][v] = vec_fma(factor, b_row[v], sums[r][v]);
+                sums[r][v] = vec_add_terms(factor, b_row[v], sums[r][v]);
             }
         }
     }

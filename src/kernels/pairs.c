@@ -67,5 +67,6 @@ static void pack(const gdnn_pairing *p) {
 
 extern const struct gdnn_tile_kernels gdnn_tile_kernels_bf16;
 extern const struct gdnn_sparse_kernels gdnn_sparse_kernels_bf16;
-const struct gdnn_pair_kernels gdnn_pair_kernels_bf16 = {pack, &gdnn_tile_kernels_bf16,
-                                                         &gdnn_sparse_kernels_bf16};
+extern const struct gdnn_gather_kernels gdnn_gather_kernels_bf16;
+const struct gdnn_pair_kernels gdnn_pair_kernels_bf16 = {
+    pack, &gdnn_tile_kernels_bf16, &gdnn_sparse_kernels_bf16, &gdnn_gather_kernels_bf16};

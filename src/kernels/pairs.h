@@ -1,6 +1,7 @@
 /* Packing for products in bfloat16. A pair takes the room of a float, and is addressed as one. */
 #pragma once
 
+#include "kernels/gather.h"
 #include "kernels/sparse.h"
 
 /* Rounds `lines` rows or columns of an operand over a stretch of its depth. An odd depth ends in a zero. */
@@ -18,6 +19,7 @@ struct gdnn_pair_kernels {
     void (*pack)(const gdnn_pairing *pairing);
     const struct gdnn_tile_kernels *tiles;
     const struct gdnn_sparse_kernels *sparse;
+    const struct gdnn_gather_kernels *gather;
 };
 
 /* Only for a CPU that gdnn_cpu_has_bfloat16(). */

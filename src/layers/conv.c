@@ -131,7 +131,8 @@ static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
 
 static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
     const conv *c = op->config;
-    const gdnn_convolution convolution = convolution_of(op);
+    gdnn_convolution convolution = convolution_of(op);
+    convolution.bfloat16 = pass->bfloat16;
     const gdnn_conv_pass convolve = {
         .transposed = is_transposed(op->layer),
         .from = op->inputs[0].data,
@@ -140,6 +141,7 @@ static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
         .to = op->output.data,
         .scaling = op->scaling,
         .apply = op->apply,
+        .work = pass->work,
     };
     gdnn_convolve(pass->ctx, &convolution, &convolve);
     return GDNN_OK;
@@ -147,7 +149,8 @@ static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
 
 static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
     const conv *c = op->config;
-    const gdnn_convolution convolution = convolution_of(op);
+    gdnn_convolution convolution = convolution_of(op);
+    convolution.bfloat16 = pass->bfloat16;
     const bool transposed = is_transposed(op->layer);
     const float *x = op->inputs[0].data, *dy = op->output.gradient;
     gdnn_parameter *weight = &op->parameters[WEIGHT], *bias = &op->parameters[BIAS];
@@ -161,8 +164,9 @@ static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
         gdnn_conv_weight_gradient(pass->ctx, &convolution, &gradient);
     }
     if (op->inputs[0].gradient) {
-        const gdnn_conv_pass back = {!transposed, dy, weight->values, .to = op->inputs[0].gradient,
-                                     .gate = op->gate};
+        const gdnn_conv_pass back = {!transposed,      dy,
+                                     weight->values,   .to = op->inputs[0].gradient,
+                                     .gate = op->gate, .work = pass->work};
         gdnn_convolve(pass->ctx, &convolution, &back);
     }
     return GDNN_OK;

@@ -4,15 +4,6 @@
 
 #include <math.h>
 
-/* To nearest even, by arithmetic on the bits. */
-static double rounded(float x) {
-    uint32_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    bits = (bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000;
-    memcpy(&x, &bits, sizeof x);
-    return x;
-}
-
 static float element(const gdnn_matrix *matrix, int64_t row, int64_t column) {
     return *(matrix->transposed ? gdnn_matrix_at(matrix, column, row) : gdnn_matrix_at(matrix, row, column))
                 .data;
@@ -63,7 +54,8 @@ TEST_EACH(products_match_float64_on_rounded_inputs, 8 * COUNT(sizes)) {
     for (int64_t at = m * n - 1; at >= 0; at -= 1 + m * n * k / 4000000) {
         double sum = product.bias[at % n];
         for (int64_t i = 0; i < k; i++)
-            sum += rounded(element(&product.a, at / n, i)) * rounded(element(&product.b, i, at % n));
+            sum += (double)to_bfloat16(element(&product.a, at / n, i)) *
+                   to_bfloat16(element(&product.b, i, at % n));
         expect_near(floats(c)[at], sum, 1e-4, "C", at);
     }
     expect_equal(multiply(product, 1, true), c);

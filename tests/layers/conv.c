@@ -144,10 +144,18 @@ static void expect_output_sizes(const geometry *g, side x, side y) {
     }
 }
 
-TEST_EACH(outputs_and_gradients_match_float64_sums, COUNT(cases)) {
-    const geometry *g = &cases[_i];
+static const gdnn_tensor *operand(const gdnn_tensor *values, int64_t precision) {
+    if (precision == GDNN_FLOAT32) return values;
+    gdnn_tensor *copy = tensor_of(floats(values), gdnn_tensor_rank(values), gdnn_tensor_shape(values));
+    for (int64_t i = 0; i < gdnn_tensor_count(copy); i++)
+        floats(copy)[i] = to_bfloat16(floats(copy)[i]);
+    return copy;
+}
+
+static void expect_float64_sums(const geometry *g, int64_t precision) {
     gdnn_layer *layer = KEEP(conv_of(ctx, g));
     gdnn_net *net = KEEP(gdnn_net_create(ctx, layer));
+    OK(gdnn_net_set(net, GDNN_PRECISION, precision));
     gdnn_tensor *x = input_of(g), *y = empty_tensor(), *weight = empty_tensor(), *result = empty_tensor();
     gdnn_tensor *bias = random_tensor(SHAPE(g->outputs));
     OK(gdnn_read_parameter(layer, "weight", weight));
@@ -157,7 +165,8 @@ TEST_EACH(outputs_and_gradients_match_float64_sums, COUNT(cases)) {
     OK(gdnn_predict(net, x, y));
     gdnn_tensor *dy = random_tensor(gdnn_tensor_rank(y), gdnn_tensor_shape(y));
 
-    const side input = side_of(x), output = side_of(dy), weights = side_of(weight);
+    const side input = side_of(operand(x, precision)), output = side_of(operand(dy, precision)),
+               weights = side_of(operand(weight, precision));
     expect_output_sizes(g, input, output);
     add_terms(g, g->transposed ? output : input, g->transposed ? input : output, weights);
     double *bias_sums = gdnn_tensor_data(KEEP(gdnn_tensor_create(ctx, GDNN_F64, 1, &g->outputs)));
@@ -168,7 +177,11 @@ TEST_EACH(outputs_and_gradients_match_float64_sums, COUNT(cases)) {
     }
 
     for (int32_t kernels = GDNN_KERNELS_PORTABLE, runs = 1; kernels <= GDNN_KERNELS_NEON; kernels++) {
-        if (gdnn_context_set(ctx, GDNN_KERNELS, kernels)) continue;
+        /* bfloat16 has one set of kernels, so its runs differ in their threads. */
+        if (precision == GDNN_BFLOAT16)
+            OK(gdnn_context_set(ctx, GDNN_THREADS, runs));
+        else if (gdnn_context_set(ctx, GDNN_KERNELS, kernels))
+            continue;
         OK(gdnn_forward(net, x, y));
         expect_sums(y, output.sums, 1, "y");
         OK(gdnn_backward(net, dy, result));
@@ -181,6 +194,26 @@ TEST_EACH(outputs_and_gradients_match_float64_sums, COUNT(cases)) {
         }
         runs++;
     }
+}
+
+TEST_EACH(outputs_and_gradients_match_float64_sums, COUNT(cases)) {
+    expect_float64_sums(&cases[_i], GDNN_FLOAT32);
+}
+
+/* All three products of each gain from bfloat16. */
+static const geometry rounded_cases[] = {
+    {3, 34, 16, 16, 70, .size = {3, 3}, {.stride = {2, 2}, .padding = {1, 1}}},
+    {4, 130, 8, 8, 150, .size = {1, 1}},
+    {4, 1040, 8, 8, 64, .size = {1, 1}, {.no_bias = 1}},
+    {2, 16, 16, 16, 18, .size = {5, 4}, {.padding = {2, 0}}},
+    {2, 44, 16, 16, 60, .size = {3, 2}, {.groups = 2, .padding = {1, 1}}},
+    {2, 72, 0, 304, 66, .size = {3}, {.dilation = {64}, .padding = {64}}},
+    {3, 66, 8, 8, 40, .size = {4, 4}, {.stride = {2, 2}, .padding = {1, 1}}, true},
+};
+
+TEST_EACH(bfloat16_matches_float64_sums_of_rounded_operands, COUNT(rounded_cases)) {
+    SKIP_UNLESS(gdnn_context_has_bfloat16(ctx));
+    expect_float64_sums(&rounded_cases[_i], GDNN_BFLOAT16);
 }
 
 /* The activations on both sides become epilogues, and the first layer makes the convolution pass a gradient

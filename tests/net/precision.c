@@ -52,13 +52,21 @@ static gdnn_layer *wide_gru(gdnn_context *context) {
     return gdnn_gru(context, 49, 301, NULL);
 }
 
+static gdnn_layer *convolutions(gdnn_context *context) {
+    const gdnn_conv_options halving = {sizeof halving, .stride = {2, 2}, .padding = {1, 1}};
+    gdnn_layer *first = gdnn_conv2d(context, 24, 66, 3, 3, &halving);
+    gdnn_layer *second = gdnn_conv2d(context, 66, 130, 1, 1, NULL);
+    gdnn_layer *third = gdnn_conv_transpose2d(context, 130, 20, 4, 4, &halving);
+    return CHAIN(context, first, gdnn_gelu(context), second, gdnn_silu(context), third);
+}
+
 static const struct model {
     gdnn_layer *(*make)(gdnn_context *);
     int32_t rank;
     int64_t shape[4];
 } models[] = {
     {perceptron, 2, {61, 201}}, {perceptron, 2, {601, 201}}, {attention, 3, {9, 31, 66}},
-    {lstm, 3, {13, 23, 49}},    {wide_gru, 3, {7, 21, 49}},
+    {lstm, 3, {13, 23, 49}},    {wide_gru, 3, {7, 21, 49}},  {convolutions, 4, {5, 24, 24, 16}},
 };
 
 static gdnn_net *net_of(gdnn_layer *model, int64_t precision) {
@@ -93,6 +101,34 @@ TEST_EACH(outputs_and_gradients_are_those_of_float32_but_for_rounding, COUNT(mod
     expect_rounded(y[GDNN_BFLOAT16], y[GDNN_FLOAT32]);
     expect_rounded(dx[GDNN_BFLOAT16], dx[GDNN_FLOAT32]);
     expect_rounded(gradients[GDNN_BFLOAT16], gradients[GDNN_FLOAT32]);
+}
+
+TEST(convolutions_that_are_faster_in_float32_stay_so) {
+    SKIP_UNLESS(has_bfloat16());
+    const gdnn_conv_options depthwise = {sizeof depthwise, .groups = 64};
+    gdnn_layer *winograd = gdnn_conv2d(ctx, 32, 64, 3, 3, NULL);
+    gdnn_net *net =
+        net_of(KEEP(CHAIN(ctx, winograd, gdnn_conv2d(ctx, 64, 64, 5, 5, &depthwise))), GDNN_FLOAT32);
+    const gdnn_tensor *x = random_tensor(SHAPE(4, 32, 26, 26));
+    expect_equal(predicted(net, GDNN_BFLOAT16, x), predicted(net, GDNN_FLOAT32, x));
+}
+
+/* The smaller batches leave Winograd's way, and so need room for their rounded copies. */
+TEST(a_reservation_covers_either_precision_and_smaller_batches) {
+    SKIP_UNLESS(has_bfloat16());
+    const gdnn_conv_options padded = {sizeof padded, .padding = {1, 1}};
+    gdnn_net *net = net_of(KEEP(gdnn_conv2d(ctx, 64, 64, 3, 3, &padded)), GDNN_FLOAT32);
+    const gdnn_tensor *most = random_tensor(SHAPE(40, 64, 6, 5));
+    gdnn_tensor *y = random_tensor(SHAPE(40, 64, 6, 5));
+    OK(gdnn_net_reserve(net, 1, &most, 0));
+    OK(gdnn_net_set(net, GDNN_PRECISION, GDNN_BFLOAT16));
+    for (int64_t batch = 40; batch > 0; batch--) {
+        const gdnn_tensor *x = random_tensor(SHAPE(batch, 64, 6, 5));
+        const int64_t calls = allocator.calls;
+        OK(gdnn_forward(net, x, y));
+        OK(gdnn_backward(net, y, NULL));
+        ck_assert_int_eq(allocator.calls, calls);
+    }
 }
 
 static gdnn_tensor *trained(int row, int64_t precision, int64_t threads, bool fused, const gdnn_tensor *x,

@@ -16,6 +16,14 @@ int64_t random_below(int64_t limit) {
     return (int64_t)((next_random() >> 8) % (uint64_t)limit);
 }
 
+float to_bfloat16(float x) {
+    uint32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    bits = (bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
 gdnn_tensor *empty_tensor(void) {
     return KEEP(gdnn_tensor_empty(ctx));
 }

@@ -13,6 +13,9 @@
 float random_float(void);
 int64_t random_below(int64_t limit);
 
+/* Rounds to nearest even, by arithmetic on the bits. */
+float to_bfloat16(float x);
+
 gdnn_tensor *empty_tensor(void);
 gdnn_tensor *random_tensor(int32_t rank, const int64_t *shape);
 gdnn_tensor *random_indices(int64_t limit, int32_t rank, const int64_t *shape);
