@@ -9,6 +9,7 @@
 
 typedef float32x4_t vec;
 
+#define PART INLINE
 #include "simd/four_lanes.h"
 
 INLINE vec vec_fma(vec a, vec b, vec c) {
