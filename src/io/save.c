@@ -81,7 +81,7 @@ static gdnn_status write_file(gdnn_transfer *transfer, gdnn_layer *model, const 
 
 static gdnn_status save(gdnn_layer *model, gdnn_destination to, const gdnn_save_options *options) {
     GDNN_OWN_FLOAT_MODE;
-    gdnn_transfer transfer = {model->ctx, .header = {model->ctx}};
+    gdnn_transfer transfer = {model->ctx, .header = {.ctx = model->ctx}};
     const gdnn_status status = write_file(&transfer, model, options, to);
     gdnn_transfer_release(&transfer);
     return status;

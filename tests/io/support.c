@@ -34,7 +34,7 @@ static gdnn_tensor *assembled(const char *header, const void *data, int64_t size
     const int64_t length = (int64_t)strlen(header);
     gdnn_tensor *bytes = KEEP(gdnn_tensor_create(ctx, GDNN_U8, SHAPE(8 + length + size)));
     char *start = memcpy(gdnn_tensor_data(bytes), &length, 8);
-    memcpy(start + 8, header, length);
+    memccpy(start + 8, header, 0, length);
     if (data) memcpy(start + 8 + length, data, size);
     return bytes;
 }
