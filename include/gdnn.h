@@ -78,9 +78,12 @@ enum gdnn_status_code {
     GDNN_UNSUPPORTED = 6,      /**< This build or this CPU lacks the feature. */
     GDNN_IO_ERROR = 7,         /**< A file could not be opened, read or written. */
     GDNN_BAD_FORMAT = 8,       /**< A file is truncated, damaged or of another kind. */
-    GDNN_CALLBACK_FAILED = 9,  /**< One of the host's callbacks reported failure. */
-    GDNN_WRONG_GRADIENT = 10,  /**< gdnn_check_gradients() found one. */
-    GDNN_RANK_FAILED = 11      /**< A call that all ranks make together failed on another. */
+    GDNN_CALLBACK_FAILED =
+        9, /**< One of the host's callbacks reported failure. It runs in training mode, samples large tensors
+              and skips frozen parameters. An output that is not finite gives ::GDNN_NOT_FINITE, and one that
+              changes from call to call ::GDNN_INVALID_STATE. */
+    GDNN_WRONG_GRADIENT = 10, /**< gdnn_check_gradients() found one. */
+    GDNN_RANK_FAILED = 11     /**< A call that all ranks make together failed on another. */
 };
 
 /** Describes the latest failure in `ctx`, or is "" if there was none. Valid until the next failure. */
@@ -504,7 +507,9 @@ gdnn_status gdnn_connect(gdnn_layer *graph, const char *name, gdnn_layer *layer,
 gdnn_layer *gdnn_clone(gdnn_context *ctx, gdnn_layer *layer);
 
 /** `target += share (source - target)` for each parameter and buffer of two models of one structure. A share
- * of 1 copies; a small one makes a target network or an average. */
+ * of 1 copies; a small one makes a target network or an average. Names, shapes, kinds of layer and sharing
+ * must agree. A count of batches is copied. A source of another context is only read, and costs an
+ * allocation. */
 gdnn_status gdnn_blend(gdnn_layer *target, gdnn_layer *source, double share);
 
 /** Freezes (1) or thaws (0) the selected parameters and buffers. What is frozen gets no gradient, costs no
@@ -524,7 +529,9 @@ enum gdnn_initializer {
 };
 
 /** Draws the selected parameters afresh, by a ::gdnn_initializer. Those that rest on fans, or on rows and
- * columns, select only among parameters of rank 2 or more. The usual `gain` is 1. */
+ * columns, select only among parameters of rank 2 or more. The usual `gain` is 1. Buffers are left alone, and
+ * ::GDNN_INIT_DEFAULT skips custom layers. An embedding's padding row stays zero, except under a constant or
+ * an orthogonal matrix. */
 gdnn_status gdnn_initialize(gdnn_layer *layer, const char *pattern, int32_t initializer, double gain);
 
 /** Writes a table of each layer's output shape and weights, and of the memory needed, for inputs of these
@@ -710,10 +717,12 @@ gdnn_status gdnn_loss_eval(gdnn_loss *loss, const gdnn_tensor *y, const gdnn_ten
 gdnn_status gdnn_loss_eval_weighted(gdnn_loss *loss, const gdnn_tensor *y, const gdnn_tensor *target,
                                     const gdnn_tensor *weights, double *value, gdnn_tensor *dy);
 
-/** Writes the position of the first largest element along the last axis of `y` to `indices`, as I32. */
+/** Writes the position of the first largest element along the last axis of `y` to `indices`, as I32. NaN
+ * counts as the largest. */
 gdnn_status gdnn_argmax(const gdnn_tensor *y, gdnn_tensor *indices);
 
-/** The fraction of `labels` that are the gdnn_argmax() of `y`. Negative labels are left out. */
+/** The fraction of `labels` that are the gdnn_argmax() of `y`. Negative labels are left out. It is 0 if none
+ * remain. */
 gdnn_status gdnn_accuracy(const gdnn_tensor *y, const gdnn_tensor *labels, double *fraction);
 
 /** @} */
@@ -897,17 +906,17 @@ gdnn_status gdnn_schedule_exponential(gdnn_optimizer *optimizer, int64_t step, d
                                       double factor);
 
 /** Rises in a line to `peak_rate` over `warm_up_steps`, then falls along half a cosine to `last_rate` at
- * `total_steps`, and stays there. */
+ * `total_steps`, and stays there. In the warm-up the rate is `peak_rate (step + 1) / (warm_up_steps + 1)`. */
 gdnn_status gdnn_schedule_cosine(gdnn_optimizer *optimizer, int64_t step, double peak_rate,
                                  int64_t total_steps, int64_t warm_up_steps, double last_rate);
 
 /** PyTorch's OneCycleLR with its defaults, which also cycles the momentum or first beta of a rule that has
- * one. */
+ * one. Past `total_steps` it keeps its last values. */
 gdnn_status gdnn_schedule_one_cycle(gdnn_optimizer *optimizer, int64_t step, double peak_rate,
                                     int64_t total_steps);
 
 /** Multiplies the rate by `factor` once `metric` has failed to fall, by a ten-thousandth of its best, in more
- * than `patience` calls. */
+ * than `patience` calls. NaN counts as failing to fall. */
 gdnn_status gdnn_reduce_on_plateau(gdnn_optimizer *optimizer, double metric, double factor, int64_t patience);
 
 /** @} */

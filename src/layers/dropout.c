@@ -1,5 +1,7 @@
 /* The mask is a hash of the pass's key and each position, so backward makes it again and nothing is stored.
  */
+#include "layers/dropout.h"
+
 #include "core/parallel.h"
 #include "core/random.h"
 #include "kernels/elementwise.h"
@@ -29,14 +31,16 @@ static void drop_range(const void *argument, gdnn_range range, int32_t part) {
     }
 }
 
-static gdnn_status run(const gdnn_pass *pass, const gdnn_op *op, const float *from, float *to) {
-    const dropout *d = op->config;
-    const int64_t count = op->output.count;
-    if (pass->training && d->rate > 0)
+void gdnn_drop(const gdnn_pass *pass, double rate, int64_t count, const float *from, float *to) {
+    if (pass->training && rate > 0)
         gdnn_for(pass->ctx, count, GDNN_LINE, gdnn_pass_time(count, 3), drop_range,
-                 &(job){pass, d->rate, from, to});
+                 &(job){pass, rate, from, to});
     else
         gdnn_copy(pass->ctx, count, from, to);
+}
+
+static gdnn_status run(const gdnn_pass *pass, const gdnn_op *op, const float *from, float *to) {
+    gdnn_drop(pass, ((const dropout *)op->config)->rate, op->output.count, from, to);
     return GDNN_OK;
 }
 

@@ -1,5 +1,6 @@
 /* RNN, LSTM and GRU: stacks of sweeps, one for each layer and direction, with dropout between the layers. */
 #include "core/random.h"
+#include "layers/dropout.h"
 #include "layers/sequence.h"
 #include "layers/sweep.h"
 #include "net/state.h"
@@ -9,7 +10,7 @@
 
 #define MOST_LAYERS 1024
 
-extern const gdnn_layer_kind gdnn_rnn_kind, gdnn_lstm_kind, gdnn_gru_kind, gdnn_dropout_kind;
+extern const gdnn_layer_kind gdnn_rnn_kind, gdnn_lstm_kind, gdnn_gru_kind;
 
 static gdnn_cell cell_of(const gdnn_layer *layer) {
     if (layer->kind != &gdnn_rnn_kind) return layer->kind == &gdnn_lstm_kind ? GDNN_LSTM_CELL : GDNN_GRU_CELL;
@@ -147,14 +148,12 @@ static gdnn_sweep sweep_of(const stack *s, int64_t level, int64_t direction, flo
     return sweep;
 }
 
-/* Runs a dropout layer in place on an inner layer's output or its gradient. */
+/* Drops, in place, from an inner layer's output or its gradient. */
 static void drop(const stack *s, int64_t level, float *array) {
     if (is_last(s, level)) return;
     gdnn_pass pass = *s->pass;
     pass.random_key = gdnn_random_bits(pass.random_key, (uint64_t)level);
-    gdnn_port port = {.count = s->op->output.count, .data = array};
-    const gdnn_recurrence *r = s->op->config;
-    gdnn_dropout_kind.forward(&pass, &(gdnn_op){.config = &r->dropout, .inputs = &port, .output = port});
+    gdnn_drop(&pass, ((const gdnn_recurrence *)s->op->config)->dropout, s->op->output.count, array, array);
 }
 
 static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
