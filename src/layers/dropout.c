@@ -31,7 +31,7 @@ static void drop_range(const void *argument, gdnn_range range, int32_t part) {
     }
 }
 
-void gdnn_drop(const gdnn_pass *pass, double rate, int64_t count, const float *from, float *to) {
+void gdnn_drop_elements(const gdnn_pass *pass, double rate, int64_t count, const float *from, float *to) {
     if (pass->training && rate > 0)
         gdnn_for(pass->ctx, count, GDNN_LINE, gdnn_pass_time(count, 3), drop_range,
                  &(job){pass, rate, from, to});
@@ -40,7 +40,7 @@ void gdnn_drop(const gdnn_pass *pass, double rate, int64_t count, const float *f
 }
 
 static gdnn_status run(const gdnn_pass *pass, const gdnn_op *op, const float *from, float *to) {
-    gdnn_drop(pass, ((const dropout *)op->config)->rate, op->output.count, from, to);
+    gdnn_drop_elements(pass, ((const dropout *)op->config)->rate, op->output.count, from, to);
     return GDNN_OK;
 }
 

@@ -153,7 +153,8 @@ static void drop(const stack *s, int64_t level, float *array) {
     if (is_last(s, level)) return;
     gdnn_pass pass = *s->pass;
     pass.random_key = gdnn_random_bits(pass.random_key, (uint64_t)level);
-    gdnn_drop(&pass, ((const gdnn_recurrence *)s->op->config)->dropout, s->op->output.count, array, array);
+    gdnn_drop_elements(&pass, ((const gdnn_recurrence *)s->op->config)->dropout, s->op->output.count, array,
+                       array);
 }
 
 static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
