@@ -79,10 +79,6 @@ static int32_t chunk_count(const gdnn_convolution *conv) {
     return chunks;
 }
 
-static int64_t weight_floats(const gdnn_convolution *conv) {
-    return gdnn_weight_rows(conv) * gdnn_round_up(conv->outputs, GDNN_LINE);
-}
-
 typedef struct weight_job {
     const gdnn_context *ctx;
     const gdnn_convolution *conv;
@@ -111,7 +107,7 @@ static void sum_shares(const void *argument, gdnn_range range, int32_t part) {
                                     gdnn_min(j->conv->outputs, (panel + count) * GDNN_PANEL)};
         gdnn_gradient_share share = {*j->gradient, columns, (int32_t)(i / j->panels), j->chunks};
         if (j->chunks > 1) {
-            share.gradient.weights = (float *)j->gradient->work + share.chunk * weight_floats(j->conv);
+            share.gradient.weights = (float *)j->gradient->work + share.chunk * gdnn_weight_floats(j->conv);
             share.gradient.add = true;
             gdnn_clear_share(j->conv, &share); /* which gives the padding its zeros */
         }
@@ -122,7 +118,7 @@ static void sum_shares(const void *argument, gdnn_range range, int32_t part) {
 void gdnn_conv_weight_gradient(gdnn_context *ctx, const gdnn_convolution *conv,
                                const gdnn_conv_gradient *gradient) {
     if (!conv->sweeps.batch) {
-        if (!gradient->add) gdnn_fill(ctx, weight_floats(conv), 0, gradient->weights);
+        if (!gradient->add) gdnn_fill(ctx, gdnn_weight_floats(conv), 0, gradient->weights);
         return;
     }
     if (conv->bfloat16 && path_for(conv, conv->outputs) == &gdnn_direct_path &&
@@ -131,7 +127,7 @@ void gdnn_conv_weight_gradient(gdnn_context *ctx, const gdnn_convolution *conv,
     const weight_job j = {ctx, conv, gradient, gdnn_divide_up(conv->outputs, GDNN_PANEL), chunk_count(conv)};
     gdnn_for(ctx, j.chunks * j.panels, 1, gdnn_conv_time(conv), sum_shares, &j);
     if (j.chunks > 1)
-        gdnn_column_sums(ctx, j.chunks, weight_floats(conv), gradient->work, gradient->add,
+        gdnn_column_sums(ctx, j.chunks, gdnn_weight_floats(conv), gradient->work, gradient->add,
                          gradient->weights);
 }
 
@@ -183,6 +179,6 @@ size_t gdnn_conv_work(const gdnn_convolution *conv) {
     const int64_t widest_row = gdnn_max(GDNN_LINE * GDNN_PANEL, gdnn_max(conv->inputs, conv->outputs));
     return gdnn_bytes_after(
         gdnn_pairs_work(conv),
-        gdnn_bytes(gdnn_max(chunks > 1 ? chunks * weight_floats(conv) : 0, MOST_CHUNKS * widest_row),
+        gdnn_bytes(gdnn_max(chunks > 1 ? chunks * gdnn_weight_floats(conv) : 0, MOST_CHUNKS * widest_row),
                    sizeof(float)));
 }

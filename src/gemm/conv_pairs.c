@@ -23,10 +23,6 @@ static int64_t output_floats(const gdnn_convolution *conv) {
     return gdnn_output_pixels(&conv->sweeps) * conv->outputs;
 }
 
-static int64_t weight_floats(const gdnn_convolution *conv) {
-    return gdnn_weight_rows(conv) * gdnn_round_up(conv->outputs, GDNN_LINE);
-}
-
 static gdnn_convolution with_paired_channels(gdnn_convolution conv, bool transposed) {
     *(transposed ? &conv.outputs : &conv.inputs) /= 2;
     conv.bfloat16 = false, conv.paired = true;
@@ -77,7 +73,7 @@ static int64_t floats_read(const gdnn_convolution *conv, bool transposed) {
 static bool pass_gains(const gdnn_convolution *conv, bool transposed) {
     return can_pair_channels(conv, transposed) &&
            multiplies(conv) >=
-               copy_cost(floats_read(conv, transposed)) + WEIGHT_COST * (double)weight_floats(conv);
+               copy_cost(floats_read(conv, transposed)) + WEIGHT_COST * (double)gdnn_weight_floats(conv);
 }
 
 static bool gradient_gains(gdnn_convolution conv) {
@@ -100,7 +96,7 @@ size_t gdnn_pairs_work(const gdnn_convolution *whole) {
     for (int transposed = 0; transposed < 2; transposed++) {
         const gdnn_convolution channels = with_paired_channels(conv, transposed);
         if (can_pair_channels(&conv, transposed))
-            floats = gdnn_max(floats, weight_floats(&channels) + floats_read(&channels, transposed));
+            floats = gdnn_max(floats, gdnn_weight_floats(&channels) + floats_read(&channels, transposed));
     }
     return gdnn_bytes(gdnn_round_up(floats, GDNN_LINE), sizeof(float));
 }
@@ -140,8 +136,8 @@ static void pair_channels(const void *argument, int32_t part, int32_t parts) {
 bool gdnn_convolve_in_pairs(gdnn_context *ctx, const gdnn_convolution *conv, const gdnn_conv_pass *pass) {
     if (!pass_gains(conv, pass->transposed)) return false;
     const gdnn_convolution paired = with_paired_channels(*conv, pass->transposed);
-    float *weights = pass->work, *images = weights + weight_floats(&paired);
-    const int64_t floats = weight_floats(conv) + floats_read(conv, pass->transposed);
+    float *weights = pass->work, *images = weights + gdnn_weight_floats(&paired);
+    const int64_t floats = gdnn_weight_floats(conv) + floats_read(conv, pass->transposed);
     gdnn_run_parts(ctx, gdnn_pass_time(floats, 4), GDNN_MAX_THREADS, pair_channels,
                    &(job){conv, &paired, {pass->from, pass->weights}, {images, weights}, pass->transposed});
     gdnn_conv_pass rounded = *pass;
