@@ -1010,7 +1010,7 @@ typedef struct gdnn_training_state {
 /** Options of gdnn_save() and gdnn_save_bytes(). */
 typedef struct gdnn_save_options {
     uint64_t struct_size;                /**< `sizeof(gdnn_save_options)` */
-    int64_t metadata_count;              /**< The length of the next two. */
+    int64_t metadata_count;              /**< The length of the next two, at most 65,536. */
     const char *const *metadata_keys;    /**< Distinct, in UTF-8, and not starting with "gdnn.". */
     const char *const *metadata_values;  /**< In UTF-8. */
     const gdnn_training_state *training; /**< Makes the file a checkpoint. */
@@ -1031,13 +1031,14 @@ gdnn_file *gdnn_file_wrap(gdnn_context *ctx, const void *data, int64_t size);
 /** Closes the file. What was loaded from it does not need it. */
 void gdnn_file_free(gdnn_file *file);
 
-/** Builds the model that gdnn_save() wrote, in the file's context. One that holds a gdnn_custom_layer() is
- * refused: build it in code, and call gdnn_load_weights(). */
+/** Builds the model that gdnn_save() wrote, in the file's context. One that holds a gdnn_custom_layer() gives
+ * ::GDNN_UNSUPPORTED: build it in code, and call gdnn_load_weights(). */
 gdnn_layer *gdnn_load_model(gdnn_file *file);
 
 /** Sets the parameters and buffers of `model` that `pattern` selects, or all if it is NULL, converting F16,
- * BF16 and F64. Gives ::GDNN_SHAPE_MISMATCH if a selected tensor is missing, unexpected or misshapen. Once
- * all is checked, only a failure to read the disk can leave the model half loaded. */
+ * BF16 and F64. Gives ::GDNN_SHAPE_MISMATCH if a selected tensor is missing, unexpected or misshapen. All is
+ * checked before anything changes. Only a disk that fails during the read itself leaves the model partly
+ * loaded, which gives ::GDNN_IO_ERROR and a message that says so. */
 gdnn_status gdnn_load_weights(gdnn_file *file, gdnn_layer *model, const char *pattern);
 
 /** Resumes a run, to the same bits: gdnn_load_weights(), and then the layers' settings, what is frozen, the

@@ -14,7 +14,7 @@
 #define LONGEST_REST 2000000000
 
 gdnn_governor gdnn_governor_for(int32_t threads) {
-    return (gdnn_governor){threads, threads, .work_until_trial = 4 * RUN_WORK, .credit = MOST_CREDIT / 4,
+    return (gdnn_governor){threads, threads, .work_until_trial = 4 * RUN_WORK, .credit = MOST_CREDIT,
                            .rest = SHORTEST_REST};
 }
 
@@ -83,7 +83,7 @@ void gdnn_governor_end(gdnn_governor *g, int64_t work, int64_t saved) {
         g->credit = MOST_CREDIT;
         g->rest = SHORTEST_REST;
     } else if (g->credit < 0) {
-        g->credit = MOST_CREDIT / 16;
+        g->credit = MOST_CREDIT / 4;
         g->rest_until = gdnn_nanoseconds() + g->rest;
         g->rest = gdnn_min(4 * g->rest, LONGEST_REST);
     }

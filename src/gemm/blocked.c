@@ -115,7 +115,7 @@ static void run_panels(const gdnn_blocking *w, const gdnn_region *regions, gdnn_
     const gdnn_region all = {regions->rows,
                              .columns = {regions->columns.first, regions[count - 1].columns.end}};
     look_at_next_columns(w, &all, depth, &ahead);
-    blocks->ahead = ahead.count ? &ahead : NULL;
+    blocks->ahead = ahead.count ? &ahead : w->product->ahead;
     if (sparse)
         w->sparse->multiply(blocks, count, w->c_room);
     else

@@ -5,8 +5,10 @@
 
 #include "core/memory.h"
 #include "kernels/array.h"
+#include "kernels/tile.h"
 
 #define MOST_PIECES 16
+#define SLAB 128 /* rows of A that tiles can read in place, whatever their stride */
 
 /* Each piece costs a pass over C, which has to stay small beside its own share of A and B. */
 static bool is_deep_enough(int64_t m, int64_t n, int64_t depth, bool transposed_a) {
@@ -21,7 +23,8 @@ static int64_t pieces_of(int64_t m, int64_t n, int64_t k, bool transposed_a) {
     int64_t pieces = 1;
     while (pieces < MOST_PIECES && is_deep_enough(m, n, k / (2 * pieces), transposed_a))
         pieces *= 2;
-    return pieces;
+    /* Beyond four, a piece of a single slab costs more in passes over C than it gains in threads. */
+    return transposed_a && pieces > 4 && k / pieces < 2 * SLAB ? pieces / 2 : pieces;
 }
 
 /* A piece's C, and then its column sums. */
@@ -51,6 +54,21 @@ static float *partial_of(const job *j, int64_t piece) {
     return j->product->partials + piece * piece_floats(j->product->m, j->product->n);
 }
 
+/* Sums a weight gradient a slab of rows at a time, and fetches the next slab behind the multiplies. */
+static void multiply_slabs(gdnn_isa isa, void *scratch, gdnn_product slab) {
+    for (int64_t left = slab.k; left > 0; left -= SLAB) {
+        slab.k = gdnn_min(SLAB, left);
+        float *a = slab.a.data + slab.k * slab.a.stride, *b = slab.b.data + slab.k * slab.b.stride;
+        gdnn_look_ahead ahead = {{b, a}, {b + SLAB * slab.b.stride, a + SLAB * slab.a.stride}, 2};
+        slab.ahead = &ahead;
+        gdnn_gemm_alone(isa, scratch, &slab);
+        slab.a.data = a;
+        slab.b.data = b;
+        slab.beta = 1;
+        slab.sums.add = true;
+    }
+}
+
 static void multiply_pieces(const void *argument, gdnn_range pieces, int32_t part) {
     const job *j = argument;
     const gdnn_product *whole = j->product;
@@ -70,7 +88,10 @@ static void multiply_pieces(const void *argument, gdnn_range pieces, int32_t par
             const gdnn_place last = gdnn_matrix_at(&piece.c, 0, piece.n & -GDNN_PANEL);
             gdnn_array_kernels(j->ctx->isa)->fill(piece.m * last.stride, 0, last.data);
         }
-        gdnn_gemm_alone(j->ctx->isa, gdnn_scratch(j->ctx, part), &piece);
+        if (piece.a.transposed)
+            multiply_slabs(j->ctx->isa, gdnn_scratch(j->ctx, part), piece);
+        else
+            gdnn_gemm_alone(j->ctx->isa, gdnn_scratch(j->ctx, part), &piece);
     }
 }
 

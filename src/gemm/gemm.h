@@ -37,6 +37,7 @@ typedef struct gdnn_product {
     /* Room that lets a deep product be cut along its depth. C is contiguous, beta is 0 or 1, and there is no
      * gate and no update. */
     float *partials;
+    struct gdnn_look_ahead *ahead; /* what the thread reads next, for gdnn_gemm_alone(); or NULL */
 } gdnn_product;
 
 /* Whether each element is used often enough to repay rounding it. Ask of a whole product, not of a thread's

@@ -29,6 +29,7 @@ static inline int64_t gdnn_packed_a_stride(int64_t steps) {
 static inline bool gdnn_packs_a(const gdnn_blocking *w, int64_t depth) {
     const gdnn_matrix *a = &w->product->a;
     if (!a->transposed || w->product->bfloat16) return w->product->bfloat16;
+    if (w->product->ahead) return w->sparse; /* a slab, which was fetched into L2 */
     return w->sparse || (a->stride % 128 == 0 ? depth > 32 : depth > 256 && a->stride > GDNN_LINE);
 }
 

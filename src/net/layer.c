@@ -98,8 +98,9 @@ gdnn_layer *gdnn_layer_declare(gdnn_context *ctx, const gdnn_layer_kind *kind, c
 }
 
 gdnn_status gdnn_layer_allocate(gdnn_layer *layer) {
-    for (gdnn_parameter *p = layer->parameters; p != layer->parameters + layer->parameter_count; p++)
-        GDNN_TRY(gdnn_parameter_array(layer->ctx, layer->ctx, p, &p->values));
+    for (int32_t i = 0; i < layer->parameter_count; i++)
+        GDNN_TRY(gdnn_parameter_array(layer->ctx, layer->ctx, &layer->parameters[i],
+                                      &layer->parameters[i].values));
     return GDNN_OK;
 }
 

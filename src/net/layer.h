@@ -117,7 +117,6 @@ struct gdnn_layer {
     gdnn_child *children;
     int32_t child_count;
     size_t child_capacity;
-    bool has_named_children;
     atomic_bool sealed;
     gdnn_failure *failure; /* of a container: its first failure to add a child */
 

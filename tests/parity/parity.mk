@@ -13,4 +13,3 @@ test-pytorch: all $(BUILD)/tests ## Check against live PyTorch and safetensors, 
 parity-references: ## Rewrite the committed PyTorch references, or with AREA=name those of one area
 	$(TORCH_PYTHON) tests/parity/generate.py tests/parity/reference $(AREA)
 
-include tests/io/io.mk
