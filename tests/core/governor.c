@@ -88,7 +88,7 @@ static int64_t rest_after(gdnn_governor *governor, int64_t milliseconds_saved) {
 
 TEST(workers_that_keep_stalling_rest_longer_each_time_until_they_pay_again) {
     static const int64_t saved_and_rest[][2] = {
-        {-4, 50},  {-4, 200}, {-4, 800}, {-4, 2000}, {-4, 2000}, /* the rest has a ceiling */
+        {-9, 50},  {-4, 200}, {-4, 800}, {-4, 2000}, {-4, 2000}, /* the rest has a ceiling */
         {1000, 0}, {-4, 0},   {-5, 50},                          /* and so has their credit */
     };
     gdnn_governor governor = gdnn_governor_for(4);
