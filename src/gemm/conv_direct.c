@@ -269,9 +269,9 @@ static void run_units(const void *argument, gdnn_range units, int32_t part) {
 }
 
 static int64_t band_pixels(int64_t depth, int64_t width) {
-    const int64_t floats = gdnn_min(GDNN_PANEL, gdnn_round_up(width, GDNN_LINE));
+    const int64_t results = gdnn_min(GDNN_PANEL, gdnn_round_up(width, GDNN_LINE));
     const int64_t staged = is_thin(depth, width) ? gdnn_min(2 * GDNN_PANEL, depth) : 0;
-    return gdnn_min(GDNN_BOX_LIMIT, BAND_FLOATS / gdnn_max(floats, staged));
+    return BAND_FLOATS / gdnn_max(BAND_FLOATS / GDNN_BOX_LIMIT, gdnn_max(results, staged));
 }
 
 static void convolve(gdnn_context *ctx, const gdnn_convolution *conv, const gdnn_conv_pass *pass) {

@@ -39,7 +39,7 @@ typedef struct tiling {
 
 /* The size of equal blocks, each at most `most`, that cover `count`. */
 static int64_t even_size(int64_t count, int64_t most) {
-    return gdnn_divide_up(count, gdnn_divide_up(count, most));
+    return gdnn_divide_up(count, gdnn_max(1, gdnn_divide_up(count, most)));
 }
 
 static int64_t tiles_along(int64_t size) {

@@ -132,11 +132,11 @@ static const struct network {
     const char *optimizer;
     int64_t batches, batch, input[3], target[3];
 } networks[] = {
-    {"lenet", lenet, "adam", POOL, 128, {1, 28, 28}},
-    {"convnet", convnet, "adadelta", POOL, 64, {1, 28, 28}},
-    {"resnet32", resnet, "momentum", 2, 64, {3, 32, 32}},
-    {"cifar", cifar_resnet, "momentum", 2, 32, {3, 32, 32}},
-    {"resnet224", resnet, "momentum", 2, 8, {3, 224, 224}},
+    {"lenet", lenet, "adam", POOL, 128, .input = {1, 28, 28}},
+    {"convnet", convnet, "adadelta", POOL, 64, .input = {1, 28, 28}},
+    {"resnet32", resnet, "momentum", 2, 64, .input = {3, 32, 32}},
+    {"cifar", cifar_resnet, "momentum", 2, 32, .input = {3, 32, 32}},
+    {"resnet224", resnet, "momentum", 2, 8, .input = {3, 224, 224}},
     {"mobile", mobile, "adam", 2, 8, {24, 56, 56}, {32, 28, 28}},
     {"audio", audio, "adam", 2, 4, {1, 8000}, {1, 8000}},
     {"unet", unet, "adam", 2, 4, {3, 128, 128}, {1, 128, 128}},
