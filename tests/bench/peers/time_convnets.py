@@ -80,6 +80,10 @@ class Level(nn.Module):
         return self.decode(torch.cat([x, self.below(x)], 1))
 
 
+def unet() -> nn.Module:
+    return nn.Sequential(Level(3, 16), nn.Conv2d(16, 1, 1))
+
+
 # The builder, optimizer, batch size, and shapes of an input and a target. No target shape means ten classes.
 NETWORKS: dict[str, tuple[Callable[[], nn.Module], str, int, tuple[int, ...], tuple[int, ...]]] = {
     "resnet32": (standard_resnet, "momentum", 64, (3, 32, 32), ()),
@@ -87,7 +91,7 @@ NETWORKS: dict[str, tuple[Callable[[], nn.Module], str, int, tuple[int, ...], tu
     "resnet224": (standard_resnet, "momentum", 8, (3, 224, 224), ()),
     "mobile": (mobile, "adam", 8, (24, 56, 56), (32, 28, 28)),
     "audio": (audio, "adam", 4, (1, 8000), (1, 8000)),
-    "unet": (lambda: nn.Sequential(Level(3, 16), nn.Conv2d(16, 1, 1)), "adam", 4, (3, 128, 128), (1, 128, 128)),
+    "unet": (unet, "adam", 4, (3, 128, 128), (1, 128, 128)),
 }
 
 
