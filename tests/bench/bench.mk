@@ -7,7 +7,7 @@ $(BUILD)/bench: $(BENCH_PARTS:%=$(BUILD)/objects/tests/bench/%.o) $(STATIC)
 	$(LINK_PROGRAM)
 
 PEERS := tests/bench/peers
-WORKLOADS ?= control online tabular $(if $(MNIST_DIR),digits) mnist wide
+WORKLOADS ?= control online tabular $(if $(MNIST_DIR),digits) mnist wide lenet convnet lstm transformer
 MODE ?= fused
 
 .PHONY: bench bench-steps bench-gemm

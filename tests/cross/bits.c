@@ -62,6 +62,18 @@ IMAGE_MAKER(transposed, 12,
 IMAGE_MAKER(max_pool, CHANNELS,
             gdnn_max_pool2d(ctx, 3, 3, OPTIONS(pool, .stride = {1, 1}, .padding = {1, 1})))
 
+IMAGE_MAKER(avg_pool, CHANNELS,
+            gdnn_avg_pool2d(ctx, 3, 3, OPTIONS(pool, .stride = {1, 1}, .padding = {1, 1})))
+IMAGE_MAKER(group_norm, CHANNELS, gdnn_group_norm(ctx, 3, CHANNELS, NULL))
+
+static gdnn_layer *up_and_down(gdnn_context *ctx) {
+    gdnn_layer *both = gdnn_sequential(ctx);
+    gdnn_append(both, gdnn_upsample(ctx, 3));
+    gdnn_append(both, gdnn_adaptive_avg_pool2d(ctx, SIDE, SIDE));
+    return both;
+}
+IMAGE_MAKER(resampled, CHANNELS, up_and_down(ctx))
+
 static gdnn_loss *smoothed_cross_entropy(gdnn_context *ctx) {
     gdnn_loss *loss = gdnn_cross_entropy(ctx);
     gdnn_loss_set(loss, GDNN_LABEL_SMOOTHING, 0.1);
@@ -130,6 +142,9 @@ static const struct model {
     {"depthwise", 3, 7, IMAGE, 5, depthwise, gdnn_mse, gdnn_adam},
     {"transposed", 3, 7, IMAGE, 5, transposed, gdnn_mse, gdnn_adam},
     {"max_pool", 3, 7, IMAGE, 5, max_pool, gdnn_mse, gdnn_adam},
+    {"avg_pool", 3, 7, IMAGE, 5, avg_pool, gdnn_mse, gdnn_adam},
+    {"group_norm", 3, 7, IMAGE, 5, group_norm, gdnn_mse, gdnn_adam},
+    {"resampled", 3, 7, IMAGE, 5, resampled, gdnn_mse, gdnn_adam},
 };
 
 /* Reals from 0 to 1, of which most are zero, or else indices below `limit`. */

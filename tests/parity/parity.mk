@@ -2,7 +2,7 @@
 
 TORCH_PYTHON = "$$(tests/bench/peers/setup torch-openblas)/torch-openblas/bin/python"
 
-.PHONY: test-pytorch parity-references
+.PHONY: test-pytorch test-fine-tune parity-references
 
 # The last bits of PyTorch's results vary with the CPU, so fresh references stay in the build folder.
 test-pytorch: all $(BUILD)/tests ## Check against live PyTorch and safetensors, which this fetches with micromamba
@@ -13,3 +13,7 @@ test-pytorch: all $(BUILD)/tests ## Check against live PyTorch and safetensors, 
 parity-references: ## Rewrite the committed PyTorch references, or with AREA=name those of one area
 	$(TORCH_PYTHON) tests/parity/generate.py tests/parity/reference $(AREA)
 
+test-pytorch: test-fine-tune
+
+test-fine-tune: $(BUILD)/examples/fine_tune ## Fine-tune a ResNet-18 from PyTorch, and load the result back into it
+	$(TORCH_PYTHON) tests/parity/fine_tune.py $<

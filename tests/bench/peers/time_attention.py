@@ -5,12 +5,9 @@ time_attention.py THREADS train|predict transformer:WIDTH:HEADS:LENGTH:BATCH...
 With "attention" in place of "transformer", one causal attention layer alone, under a squared error.
 """
 
-import itertools
-import sys
-
 import torch
+from sizes import main, time_mode
 from time_torch import OPTIMIZERS
-from timing import microseconds_per_step
 from torch import nn
 from workloads import POOL
 
@@ -56,26 +53,8 @@ def time_workload(name: str, mode: str) -> float:
         net, loss = Attention(width, heads), nn.functional.mse_loss
         inputs, targets = torch.randn(2, POOL, batch, length, width)
     optimizer = OPTIMIZERS["adamw"](net.parameters())
-    batches = itertools.cycle(list(zip(inputs, targets, strict=True)))
-
-    def train() -> int:
-        x, y = next(batches)
-        optimizer.zero_grad()
-        loss(net(x), y).backward()
-        optimizer.step()
-        return 1
-
-    def predict() -> int:
-        net(next(batches)[0])
-        return 1
-
-    with torch.inference_mode(mode == "predict"):
-        return microseconds_per_step({"train": train, "predict": predict}[mode])
+    return time_mode(mode, net, optimizer, loss, zip(inputs, targets, strict=True))
 
 
 if __name__ == "__main__":
-    threads, mode, *names = sys.argv[1:]
-    torch.set_flush_denormal(True)
-    torch.set_num_threads(int(threads))
-    for name in names:
-        print(f"torch-{mode}\t{name}\t{threads}\t{time_workload(name, mode):.1f}", flush=True)
+    main(time_workload)
