@@ -21,7 +21,7 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wno-unused-parameter
 STRICT_FLAGS := -std=c11 -D_XOPEN_SOURCE=700 -fno-fast-math -ffp-contract=off -fno-math-errno -pthread
 COMPILE = $(CC) -Iinclude $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(STRICT_FLAGS) -MMD -MP
 
-MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)))
 ISAS := portable $(if $(filter x86_64,$(MACHINE)),avx2 avx512) $(if $(filter aarch64 arm64,$(MACHINE)),neon)
 ISA_FLAGS_avx2 := -mavx2 -mfma -mbmi -mprfchw
 ISA_FLAGS_avx512 := $(ISA_FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
