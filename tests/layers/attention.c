@@ -230,6 +230,7 @@ TEST_EACH(empty_inputs_give_empty_outputs, 3) {
 }
 
 TEST(a_causal_prefix_gives_the_bits_of_the_whole) {
+    OK(gdnn_context_set(ctx, GDNN_GEMM_BACKEND, GDNN_BACKEND_BUILTIN)); /* CBLAS promises no bits */
     const struct size s = {1, 200, 0, 24, 2, .causal = true};
     inputs in = inputs_of(&s);
     gdnn_layer *layer = sharp_attention(&s, 4);
