@@ -85,7 +85,7 @@ static bool train(gdnn_context *ctx, gdnn_layer *model, int64_t steps) {
     gdnn_tensor *x = gdnn_tensor_wrap(ctx, GDNN_F32, 3, (int64_t[]){STREAMS, CHUNK, 1}, dry);
     gdnn_tensor *target = gdnn_tensor_wrap(ctx, GDNN_F32, 3, (int64_t[]){STREAMS, CHUNK, 1}, wet);
 
-    bool failed = gdnn_carry_state(net, 1) || gdnn_optimizer_set(adam, GDNN_CLIP_NORM, 1);
+    bool failed = gdnn_net_set(net, GDNN_CARRY_STATE, 1) || gdnn_optimizer_set(adam, GDNN_CLIP_NORM, 1);
     for (int64_t step = 0; step < steps && !failed; step++) {
         double value;
         for (int i = 0; i < STREAMS; i++)
@@ -166,7 +166,8 @@ static bool serve(gdnn_layer *model) {
     gdnn_net *net = gdnn_net_create(ctx, model);
     gdnn_tensor *x = gdnn_tensor_create(ctx, GDNN_F32, 3, (int64_t[]){1, BLOCK, 1});
     gdnn_tensor *y = gdnn_tensor_create(ctx, GDNN_F32, 3, (int64_t[]){1, BLOCK, 1});
-    const bool failed = !y || gdnn_context_set(ctx, GDNN_THREADS, 1) || gdnn_carry_state(net, 1) ||
+    const bool failed = !y || gdnn_context_set(ctx, GDNN_THREADS, 1) ||
+                        gdnn_net_set(net, GDNN_CARRY_STATE, 1) ||
                         gdnn_net_reserve(net, 1, (const gdnn_tensor *[]){x}, GDNN_PREDICT_ONLY) ||
                         !play(net, x, y, &allocations);
     if (failed) fprintf(stderr, "audio_effect: %s\n", gdnn_error_message(ctx));

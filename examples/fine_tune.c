@@ -74,7 +74,7 @@ static bool predict(gdnn_context *ctx, gdnn_file *file, const gdnn_tensor *image
     gdnn_net *net = gdnn_net_create(ctx, model);
     gdnn_tensor *logits = gdnn_tensor_empty(ctx);
     const bool done = !gdnn_load_weights(file, model, NULL) && !gdnn_predict(net, images, logits) &&
-                      !gdnn_write_npy(logits, logits_path);
+                      !gdnn_save_npy(logits, logits_path);
     gdnn_tensor_free(logits);
     gdnn_net_free(net);
     gdnn_layer_free(model);
@@ -126,7 +126,7 @@ static bool train(gdnn_context *ctx, gdnn_file *file, const gdnn_tensor *images,
                   const char *new_path) {
     /* Frozen, it costs no backward work, and its batch norms keep their statistics. */
     const char *body = "conv1, bn1, layer*";
-    gdnn_tensor *labels = gdnn_read_npy(ctx, labels_path);
+    gdnn_tensor *labels = gdnn_load_npy(ctx, labels_path);
     if (!labels) return false;
     gdnn_layer *model = resnet18(ctx, class_count(labels));
     const bool done = !gdnn_load_weights(file, model, body) && !gdnn_freeze(model, body, 1) &&
@@ -144,7 +144,7 @@ int main(int argc, char **argv) {
     }
     gdnn_context *ctx = gdnn_context_create(NULL);
     gdnn_file *file = gdnn_file_open(ctx, argv[2]);
-    gdnn_tensor *images = file ? gdnn_read_npy(ctx, argv[3]) : NULL;
+    gdnn_tensor *images = file ? gdnn_load_npy(ctx, argv[3]) : NULL;
     const bool done = images && (training ? train(ctx, file, images, argv[4], argv[5])
                                           : predict(ctx, file, images, argv[4]));
     if (!done) fprintf(stderr, "fine_tune: %s\n", gdnn_error_message(ctx));

@@ -205,7 +205,9 @@ static bool build(job *j, const options *o) {
     gdnn_context_set(ctx, GDNN_THREADS, o->threads);
     j->model = create_model(ctx, o);
     j->net = gdnn_net_create(ctx, j->model);
-    if (o->lstm) gdnn_carry_state(j->net, 1); /* truncated backpropagation: it remembers past its batch */
+    if (o->lstm)
+        gdnn_net_set(j->net, GDNN_CARRY_STATE,
+                     1); /* truncated backpropagation: it remembers past its batch */
     j->loss = gdnn_cross_entropy(ctx);
     gdnn_loss_set(j->loss, GDNN_CLASS_AXIS, -1);
     j->optimizer = gdnn_adamw(ctx, j->model, o->rate);

@@ -39,7 +39,7 @@ static inline void mnist_find(char *path, size_t size, const char *folder, const
 }
 
 static inline bool mnist_load_images(gdnn_context *ctx, const char *path, mnist_set *set) {
-    if (!(set->images = gdnn_read_idx(ctx, path))) return mnist_refuse("", gdnn_error_message(ctx));
+    if (!(set->images = gdnn_load_idx(ctx, path))) return mnist_refuse("", gdnn_error_message(ctx));
     const int64_t *shape = gdnn_tensor_shape(set->images);
     if (gdnn_tensor_dtype(set->images) != GDNN_U8 || gdnn_tensor_rank(set->images) != 3 || !shape[0] ||
         shape[1] != MNIST_SIDE || shape[2] != MNIST_SIDE)
@@ -49,7 +49,7 @@ static inline bool mnist_load_images(gdnn_context *ctx, const char *path, mnist_
 }
 
 static inline bool mnist_load_labels(gdnn_context *ctx, const char *path, mnist_set *set) {
-    if (!(set->labels = gdnn_read_idx(ctx, path))) return mnist_refuse("", gdnn_error_message(ctx));
+    if (!(set->labels = gdnn_load_idx(ctx, path))) return mnist_refuse("", gdnn_error_message(ctx));
     if (gdnn_tensor_dtype(set->labels) != GDNN_U8 || gdnn_tensor_rank(set->labels) != 1 ||
         gdnn_tensor_count(set->labels) != set->count)
         return mnist_refuse(path, ": does not hold one byte of label for each image");

@@ -14,8 +14,11 @@
  *
  * **Meaning.** Shapes, parameter names, initialisation, defaults and update rules are PyTorch's.
  *
- * **Options.** A struct of options starts with `struct_size`, to be set to its `sizeof`. A field left at zero
- * takes its default, and a NULL pointer stands for all the defaults.
+ * **Options.** A struct of options is a call's last argument. It starts with `struct_size`, to be set to its
+ * `sizeof`. A field left at zero takes its default, and a NULL pointer stands for all the defaults.
+ *
+ * **Names.** `set` and `get` take a key, `read` and `write` copy between a handle and a tensor, and `load`
+ * and `save` reach files. A call that ends in `_many` takes arrays of tensors, each after its count.
  */
 #ifndef GDNN_H
 #define GDNN_H
@@ -78,12 +81,9 @@ enum gdnn_status_code {
     GDNN_UNSUPPORTED = 6,      /**< This build or this CPU lacks the feature. */
     GDNN_IO_ERROR = 7,         /**< A file could not be opened, read or written. */
     GDNN_BAD_FORMAT = 8,       /**< A file is truncated, damaged or of another kind. */
-    GDNN_CALLBACK_FAILED =
-        9, /**< One of the host's callbacks reported failure. It runs in training mode, samples large tensors
-              and skips frozen parameters. An output that is not finite gives ::GDNN_NOT_FINITE, and one that
-              changes from call to call ::GDNN_INVALID_STATE. */
-    GDNN_WRONG_GRADIENT = 10, /**< gdnn_check_gradients() found one. */
-    GDNN_RANK_FAILED = 11     /**< A call that all ranks make together failed on another. */
+    GDNN_CALLBACK_FAILED = 9,  /**< One of the host's callbacks reported failure. */
+    GDNN_WRONG_GRADIENT = 10,  /**< gdnn_check_gradients() found one. */
+    GDNN_RANK_FAILED = 11      /**< A call that all ranks make together failed on another. */
 };
 
 /** Describes the latest failure in `ctx`, or is "" if there was none. Valid until the next failure. */
@@ -405,7 +405,8 @@ gdnn_layer *gdnn_group_norm(gdnn_context *ctx, int64_t groups, int64_t channels,
 
 /** @} */
 /** @defgroup sequences Sequences
- * These take (batch, time, features). Lengths and masks are indices, and so must be inputs of the net.
+ * These take (batch, time, features). Lengths and masks are indices, and so must be inputs of the net. A net
+ * holds the recurrent layers' states: see ::GDNN_CARRY_STATE.
  * @{ */
 
 /** Options of the recurrent layers. */
@@ -453,11 +454,6 @@ gdnn_layer *gdnn_learned_positions(gdnn_context *ctx, int64_t longest, int64_t w
 
 /** Adds `sin(t / 10000^(i / width))` to each even feature `i` of step `t`, and its cosine to the next. */
 gdnn_layer *gdnn_sinusoidal_positions(gdnn_context *ctx);
-
-/** With `carry` 1, each call on the net starts from the state that the last one ended in, and backward stops
- * there. With 0, the default, each starts from zeros, or from a state written just before it. A call that
- * fails, or that ends in a state which is not finite, leaves all of the net's states as they were. */
-gdnn_status gdnn_carry_state(gdnn_net *net, int32_t carry);
 
 /** Makes the next call start from zeros, on a batch of any size. */
 gdnn_status gdnn_reset_state(gdnn_net *net);
@@ -586,7 +582,7 @@ gdnn_status gdnn_discard_gradients(gdnn_layer *layer);
 gdnn_status gdnn_clip_gradient_norm(gdnn_layer *layer, double limit, double *norm);
 
 /** Clamps each finite element of the gradients to within `limit` of zero. */
-gdnn_status gdnn_clip_gradient_values(gdnn_layer *layer, double limit);
+gdnn_status gdnn_clip_gradient_value(gdnn_layer *layer, double limit);
 
 /** @} */
 /** @defgroup nets Nets
@@ -609,7 +605,12 @@ void gdnn_net_free(gdnn_net *net);
 
 /** Keys of gdnn_net_set() and gdnn_net_get(). */
 enum gdnn_net_key {
-    GDNN_PRECISION = 501 /**< One of ::gdnn_precision. */
+    /** One of ::gdnn_precision. */
+    GDNN_PRECISION = 501,
+    /** With 1, each call starts from the recurrent state that the last one ended in, and backward stops
+     * there. With 0, the default, each starts from zeros, or from a state written just before it. A call that
+     * fails, or that ends in a state which is not finite, leaves all of the net's states as they were. */
+    GDNN_CARRY_STATE = 502
 };
 
 /** What the products of dense, convolutional, recurrent and attention layers multiply. Their sums, the
@@ -744,10 +745,10 @@ enum gdnn_optimizer_key {
     GDNN_EPSILON = 209, /**< Default 1e-10 for AdaGrad, 1e-6 for Adadelta, 1e-8 for RMSProp, Adam and Muon. */
     GDNN_CLIP_NORM =
         210, /**< All: each step begins with gdnn_clip_gradient_norm(). Default `FLT_MAX`: off. */
-    GDNN_CLIP_VALUE = 211, /**< All: and, before that, gdnn_clip_gradient_values(). Default `FLT_MAX`: off. */
+    GDNN_CLIP_VALUE = 211, /**< All: and, before that, gdnn_clip_gradient_value(). Default `FLT_MAX`: off. */
     GDNN_STEP_COUNT = 212, /**< All: the steps taken so far, for a schedule to go by. */
     GDNN_PLATEAU_BEST =
-        213, /**< All: the lowest metric given to gdnn_reduce_on_plateau(). Default `FLT_MAX`. */
+        213, /**< All: the lowest metric given to gdnn_schedule_plateau(). Default `FLT_MAX`. */
     GDNN_PLATEAU_COUNT = 214, /**< All: its calls since then, or since the rate was last reduced. */
     GDNN_RATE_SCALE = 215     /**< For gdnn_optimizer_set_for(): multiplies the learning rate. Default 1. */
 };
@@ -917,7 +918,7 @@ gdnn_status gdnn_schedule_one_cycle(gdnn_optimizer *optimizer, int64_t step, dou
 
 /** Multiplies the rate by `factor` once `metric` has failed to fall, by a ten-thousandth of its best, in more
  * than `patience` calls. NaN counts as failing to fall. */
-gdnn_status gdnn_reduce_on_plateau(gdnn_optimizer *optimizer, double metric, double factor, int64_t patience);
+gdnn_status gdnn_schedule_plateau(gdnn_optimizer *optimizer, double metric, double factor, int64_t patience);
 
 /** @} */
 /** @defgroup custom The host's own layers and losses
@@ -949,9 +950,8 @@ typedef struct gdnn_custom_layer_options {
 
 /** Makes a layer from callbacks. Its parameters, at most ::GDNN_MAX_PORTS, take `names` of up to 39 bytes and
  * start as copies of `values`. */
-gdnn_layer *gdnn_custom_layer(gdnn_context *ctx, const gdnn_custom_layer_options *options,
-                              int32_t parameter_count, const char *const *names,
-                              const gdnn_tensor *const *values);
+gdnn_layer *gdnn_custom_layer(gdnn_context *ctx, int32_t parameter_count, const char *const *names,
+                              const gdnn_tensor *const *values, const gdnn_custom_layer_options *options);
 
 /** What gdnn_custom_loss() needs. */
 typedef struct gdnn_custom_loss_options {
@@ -971,7 +971,9 @@ gdnn_loss *gdnn_custom_loss(gdnn_context *ctx, const gdnn_custom_loss_options *o
 /** Compares backward with finite differences, for the parameters and real inputs of `layer`, under `loss` and
  * `target`, or under a random projection of the outputs if `loss` is NULL. Writes the largest relative error
  * to `error` unless that is NULL, and gives ::GDNN_WRONG_GRADIENT, naming the tensor, if that is above
- * `tolerance`; 0.01 suits float32. Leaves the layer as it was. */
+ * `tolerance`; 0.01 suits float32. It runs in training mode, samples large tensors, skips frozen parameters
+ * and leaves the layer as it was. An output that is not finite gives ::GDNN_NOT_FINITE, and one that changes
+ * from call to call ::GDNN_INVALID_STATE. */
 gdnn_status gdnn_check_gradients(gdnn_layer *layer, gdnn_loss *loss, int32_t input_count,
                                  const gdnn_tensor *const *inputs, const gdnn_tensor *target,
                                  double tolerance, double *error);
@@ -1061,19 +1063,19 @@ gdnn_tensor *gdnn_load_tensor(gdnn_file *file, const char *name);
 
 /** Reads a NumPy `.npy` file of any version, byte order and axis order. Types widen as in gdnn_load_tensor().
  */
-gdnn_tensor *gdnn_read_npy(gdnn_context *ctx, const char *path);
+gdnn_tensor *gdnn_load_npy(gdnn_context *ctx, const char *path);
 
-/** gdnn_read_npy() from memory. */
-gdnn_tensor *gdnn_read_npy_bytes(gdnn_context *ctx, const void *data, int64_t size);
+/** gdnn_load_npy() from memory. */
+gdnn_tensor *gdnn_load_npy_bytes(gdnn_context *ctx, const void *data, int64_t size);
 
 /** Writes a tensor as a `.npy` file. */
-gdnn_status gdnn_write_npy(const gdnn_tensor *tensor, const char *path);
+gdnn_status gdnn_save_npy(const gdnn_tensor *tensor, const char *path);
 
-/** gdnn_write_npy() into memory. */
-gdnn_status gdnn_write_npy_bytes(const gdnn_tensor *tensor, gdnn_tensor *bytes);
+/** gdnn_save_npy() into memory. */
+gdnn_status gdnn_save_npy_bytes(const gdnn_tensor *tensor, gdnn_tensor *bytes);
 
 /** Reads an IDX file, MNIST's format, gzipped or plain. Signed bytes and 16-bit integers become I32. */
-gdnn_tensor *gdnn_read_idx(gdnn_context *ctx, const char *path);
+gdnn_tensor *gdnn_load_idx(gdnn_context *ctx, const char *path);
 
 /** @} */
 

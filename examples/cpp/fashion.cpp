@@ -14,8 +14,8 @@ struct Examples {
     int64_t count;
 
     Examples(const gdnn::Context &ctx, const std::string &stem)
-        : images(ctx.make<gdnn::Tensor>(gdnn_read_idx, (stem + "-images-idx3-ubyte.gz").c_str())),
-          labels(ctx.make<gdnn::Tensor>(gdnn_read_idx, (stem + "-labels-idx1-ubyte.gz").c_str())),
+        : images(ctx.make<gdnn::Tensor>(gdnn_load_idx, (stem + "-images-idx3-ubyte.gz").c_str())),
+          labels(ctx.make<gdnn::Tensor>(gdnn_load_idx, (stem + "-labels-idx1-ubyte.gz").c_str())),
           count(images.shape().at(0)) {}
 };
 

@@ -305,7 +305,7 @@ class Context(Handle):
             "release": _release,
         }
         options = _options(ffi.typeof("gdnn_custom_layer_options *"), fields)
-        layer = Layer(self, lib.gdnn_custom_layer(self.raw, options, len(names), names, _to_c(values)))
+        layer = Layer(self, lib.gdnn_custom_layer(self.raw, len(names), names, _to_c(values), options))
         _users.add(user)
         return layer
 

@@ -11,7 +11,7 @@ static void *no_handle(gdnn_context *ctx) {
     return absent(ctx) == GDNN_UNSUPPORTED ? gdnn_no_handle(ctx) : NULL;
 }
 
-gdnn_tensor *gdnn_read_idx(gdnn_context *ctx, const char *path) {
+gdnn_tensor *gdnn_load_idx(gdnn_context *ctx, const char *path) {
     return no_handle(ctx);
 }
 
@@ -63,18 +63,18 @@ gdnn_tensor *gdnn_load_tensor(gdnn_file *file, const char *name) {
     return NULL;
 }
 
-gdnn_tensor *gdnn_read_npy(gdnn_context *ctx, const char *path) {
+gdnn_tensor *gdnn_load_npy(gdnn_context *ctx, const char *path) {
     return no_handle(ctx);
 }
 
-gdnn_tensor *gdnn_read_npy_bytes(gdnn_context *ctx, const void *data, int64_t size) {
+gdnn_tensor *gdnn_load_npy_bytes(gdnn_context *ctx, const void *data, int64_t size) {
     return no_handle(ctx);
 }
 
-gdnn_status gdnn_write_npy(const gdnn_tensor *tensor, const char *path) {
+gdnn_status gdnn_save_npy(const gdnn_tensor *tensor, const char *path) {
     return absent(tensor ? tensor->ctx : NULL);
 }
 
-gdnn_status gdnn_write_npy_bytes(const gdnn_tensor *tensor, gdnn_tensor *bytes) {
+gdnn_status gdnn_save_npy_bytes(const gdnn_tensor *tensor, gdnn_tensor *bytes) {
     return absent(tensor ? tensor->ctx : NULL);
 }

@@ -105,7 +105,7 @@ static gdnn_status read_tensor(gdnn_context *ctx, const char *path, gzFile file,
     return check_stream(ctx, file);
 }
 
-gdnn_tensor *gdnn_read_idx(gdnn_context *ctx, const char *path) {
+gdnn_tensor *gdnn_load_idx(gdnn_context *ctx, const char *path) {
     if (!ctx) return NULL;
     if (!path) {
         gdnn_null_pointer(ctx, "path");

@@ -140,12 +140,12 @@ static gdnn_tensor *read_npy(gdnn_source *source, gdnn_status opened, const char
     return gdnn_no_handle(source->ctx);
 }
 
-gdnn_tensor *gdnn_read_npy(gdnn_context *ctx, const char *path) {
+gdnn_tensor *gdnn_load_npy(gdnn_context *ctx, const char *path) {
     gdnn_source source;
     return ctx ? read_npy(&source, gdnn_source_open(&source, ctx, path), path) : NULL;
 }
 
-gdnn_tensor *gdnn_read_npy_bytes(gdnn_context *ctx, const void *data, int64_t size) {
+gdnn_tensor *gdnn_load_npy_bytes(gdnn_context *ctx, const void *data, int64_t size) {
     gdnn_source source;
     return ctx ? read_npy(&source, gdnn_source_wrap(&source, ctx, data, size), "the file in memory") : NULL;
 }
@@ -179,12 +179,12 @@ static gdnn_status write_npy(const gdnn_tensor *tensor, gdnn_destination to) {
     return gdnn_deliver(tensor->ctx, to, (int64_t)(c.header_bytes + c.data_bytes), produce, &c);
 }
 
-gdnn_status gdnn_write_npy(const gdnn_tensor *tensor, const char *path) {
+gdnn_status gdnn_save_npy(const gdnn_tensor *tensor, const char *path) {
     if (!tensor) return GDNN_INVALID_ARGUMENT;
     return path ? write_npy(tensor, (gdnn_destination){.path = path})
                 : gdnn_null_pointer(tensor->ctx, "path");
 }
 
-gdnn_status gdnn_write_npy_bytes(const gdnn_tensor *tensor, gdnn_tensor *bytes) {
+gdnn_status gdnn_save_npy_bytes(const gdnn_tensor *tensor, gdnn_tensor *bytes) {
     return tensor ? write_npy(tensor, (gdnn_destination){.bytes = bytes}) : GDNN_INVALID_ARGUMENT;
 }

@@ -79,7 +79,7 @@ static const struct {
     {"(dp0\n", PICKLE},
     {"(lp0\n", PICKLE},
     {"cnumpy", PICKLE},
-    {"\x93NUMPY", "is a .npy file: read it with gdnn_read_npy"},
+    {"\x93NUMPY", "is a .npy file: read it with gdnn_load_npy"},
     {"\x1F\x8B", "is gzipped: decompress it first"},
     {"\x89HDF", "is an HDF5 file: convert it to safetensors in Python"},
     {"version https", "is a Git LFS pointer: fetch the file itself with git lfs pull"},

@@ -203,9 +203,8 @@ static definition *define(gdnn_context *ctx, const gdnn_custom_layer_options *ho
     return d;
 }
 
-gdnn_layer *gdnn_custom_layer(gdnn_context *ctx, const gdnn_custom_layer_options *options,
-                              int32_t parameter_count, const char *const *names,
-                              const gdnn_tensor *const *values) {
+gdnn_layer *gdnn_custom_layer(gdnn_context *ctx, int32_t parameter_count, const char *const *names,
+                              const gdnn_tensor *const *values, const gdnn_custom_layer_options *options) {
     if (!ctx) return NULL;
     GDNN_OWN_FLOAT_MODE;
     gdnn_custom_layer_options host = {0};

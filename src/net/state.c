@@ -103,13 +103,10 @@ void gdnn_states_advance(gdnn_net *net) {
         gdnn_state_take_next(net, &list[i], batch_of_call(&list[i]), false);
 }
 
-gdnn_status gdnn_carry_state(gdnn_net *net, int32_t carry) {
-    if (!net) return GDNN_INVALID_ARGUMENT;
-    if (carry != 0 && carry != 1) return gdnn_invalid(net->ctx, "carry must be 0 or 1, got %" PRId32, carry);
+void gdnn_states_carry(gdnn_net *net, bool carry) {
     net->states.carried = carry;
     for (int32_t i = 0; i < net->states.count; i++)
         choose_start(net, &net->states.list[i]);
-    return GDNN_OK;
 }
 
 gdnn_status gdnn_reset_state(gdnn_net *net) {

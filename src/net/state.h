@@ -50,3 +50,6 @@ void gdnn_states_advance(gdnn_net *net);
 gdnn_status gdnn_state_accept(gdnn_context *ctx, const gdnn_net *net, gdnn_state *state,
                               const gdnn_shape *shape);
 void gdnn_state_take_next(gdnn_net *net, gdnn_state *state, int64_t batch, bool written);
+
+/* Sets GDNN_CARRY_STATE. */
+void gdnn_states_carry(gdnn_net *net, bool carry);

@@ -10,7 +10,7 @@ gdnn_status gdnn_clip_gradient_norm(gdnn_layer *layer, double limit, double *nor
     return GDNN_OK;
 }
 
-gdnn_status gdnn_clip_gradient_values(gdnn_layer *layer, double limit) {
+gdnn_status gdnn_clip_gradient_value(gdnn_layer *layer, double limit) {
     GDNN_OWN_FLOAT_MODE;
     const gdnn_catalog *catalog;
     GDNN_TRY(gdnn_catalog_of(layer, &catalog));

@@ -77,8 +77,7 @@ gdnn_status gdnn_schedule_one_cycle(gdnn_optimizer *optimizer, int64_t step, dou
         anneal(peak_rate, peak_rate / (rising ? first_divisor : last_divisor), progress));
 }
 
-gdnn_status gdnn_reduce_on_plateau(gdnn_optimizer *optimizer, double metric, double factor,
-                                   int64_t patience) {
+gdnn_status gdnn_schedule_plateau(gdnn_optimizer *optimizer, double metric, double factor, int64_t patience) {
     if (!optimizer) return GDNN_INVALID_ARGUMENT;
     GDNN_OWN_FLOAT_MODE;
     GDNN_TRY(gdnn_check_number(optimizer->ctx, "factor", GDNN_BELOW_ONE, factor));

@@ -59,7 +59,7 @@ gdnn_tensor *index_pool(gdnn_context *ctx, int64_t classes, int32_t rank, const 
 static gdnn_tensor *mnist_pool(gdnn_context *ctx, const char *folder, int64_t batch, bool images) {
     char path[4096];
     snprintf(path, sizeof path, "%s/train-%s-ubyte.gz", folder, images ? "images-idx3" : "labels-idx1");
-    gdnn_tensor *file = gdnn_read_idx(ctx, path);
+    gdnn_tensor *file = gdnn_load_idx(ctx, path);
     if (!file) return NULL;
     int64_t shape[] = {gdnn_tensor_count(file) / (images ? 784 : 1) / batch, batch, 784};
     gdnn_tensor *pool = gdnn_tensor_create(ctx, images ? GDNN_F32 : GDNN_I32, images ? 3 : 2, shape);

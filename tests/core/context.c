@@ -99,7 +99,7 @@ TEST(the_null_of_a_failed_constructor_keeps_its_message) {
 TEST(null_handles_are_harmless) {
     ck_assert(!gdnn_dense(NULL, 1, 1, NULL) && !gdnn_relu(NULL) && !gdnn_sequential(NULL) && !gdnn_mse(NULL));
     ck_assert(!gdnn_graph(NULL, "x", "x") && !gdnn_net_create(NULL, NULL) && !gdnn_adam(NULL, NULL, 1));
-    ck_assert(!gdnn_tensor_empty(NULL) && !gdnn_batches_create(NULL, 1, 1) && !gdnn_read_idx(NULL, ""));
+    ck_assert(!gdnn_tensor_empty(NULL) && !gdnn_batches_create(NULL, 1, 1) && !gdnn_load_idx(NULL, ""));
     ck_assert(!gdnn_tensor_data(NULL) && !gdnn_tensor_count(NULL) && !gdnn_layer_retain(NULL));
     const gdnn_status statuses[] = {
         gdnn_context_set(NULL, GDNN_SEED, 1),

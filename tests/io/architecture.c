@@ -87,7 +87,7 @@ static gdnn_layer *model_with_custom_layer(void) {
                                                .backward = no_backward};
     const gdnn_tensor *gain = random_tensor(SHAPE(5));
     return KEEP(CHAIN(ctx, gdnn_dense(ctx, 2, 5, NULL),
-                      gdnn_custom_layer(ctx, &options, 1, (const char *[]){"gain"}, &gain)));
+                      gdnn_custom_layer(ctx, 1, (const char *[]){"gain"}, &gain, &options)));
 }
 
 TEST(a_custom_layer_is_not_rebuilt_but_takes_its_weights_and_resumes) {

@@ -75,7 +75,7 @@ static const struct {
 } foreign[] = {
     {"PK\3\4", "safetensors.torch.save_file"},
     {"\x80\2\x8A", "pickle"},
-    {"\x93NUMPY", "gdnn_read_npy"},
+    {"\x93NUMPY", "gdnn_load_npy"},
     {"version https://", "git lfs pull"},
     {"some other text", "not a safetensors file"},
     {"\0\0\0\x7F\0\0\0\0{", "past the limit of 16777216"},

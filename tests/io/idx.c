@@ -17,7 +17,7 @@ static void write_file(const char *bytes, size_t size, bool gzipped) {
 }
 
 static gdnn_tensor *read_and_remove(void) {
-    gdnn_tensor *tensor = gdnn_read_idx(ctx, path);
+    gdnn_tensor *tensor = gdnn_load_idx(ctx, path);
     unlink(path);
     return tensor;
 }
@@ -86,12 +86,12 @@ TEST(a_wrong_gzip_checksum_is_noticed) {
 }
 
 TEST(what_cannot_be_read_or_held_is_an_error) {
-    REFUSED(gdnn_read_idx(ctx, NULL), GDNN_INVALID_ARGUMENT, "path is NULL");
-    REFUSED(gdnn_read_idx(ctx, "."), GDNN_IO_ERROR, "cannot be read");
+    REFUSED(gdnn_load_idx(ctx, NULL), GDNN_INVALID_ARGUMENT, "path is NULL");
+    REFUSED(gdnn_load_idx(ctx, "."), GDNN_IO_ERROR, "cannot be read");
     for (int turn = 0; turn < 2; turn++) {
         write_file(files[0].bytes, files[0].size, false);
         allocator.fail_at = allocator.calls + turn;
         REFUSED(read_and_remove(), GDNN_OUT_OF_MEMORY, "out of memory");
     }
-    REFUSED(gdnn_read_idx(ctx, path), GDNN_IO_ERROR, "cannot be opened");
+    REFUSED(gdnn_load_idx(ctx, path), GDNN_IO_ERROR, "cannot be opened");
 }

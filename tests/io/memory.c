@@ -47,8 +47,8 @@ static gdnn_status load_tensor(gdnn_file *file) {
 }
 
 static gdnn_status pass_npy(void) {
-    const gdnn_status status = gdnn_write_npy(array, path);
-    return status ? status : made(gdnn_read_npy(ctx, path));
+    const gdnn_status status = gdnn_save_npy(array, path);
+    return status ? status : made(gdnn_load_npy(ctx, path));
 }
 
 static const struct {

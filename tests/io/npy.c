@@ -40,12 +40,12 @@ static const struct {
 TEST_EACH(an_array_is_read_in_each_version_and_refused_when_cut, 3 * COUNT(arrays)) {
     const __typeof__(*arrays) *array = &arrays[_i / 3];
     const int64_t size = make_file(1 + _i % 3, array->dict, array->data, array->bytes);
-    const gdnn_tensor *tensor = KEEP(gdnn_read_npy_bytes(ctx, file, size));
+    const gdnn_tensor *tensor = KEEP(gdnn_load_npy_bytes(ctx, file, size));
     ck_assert_int_eq(gdnn_tensor_dtype(tensor), array->dtype);
     ck_assert_int_eq(gdnn_tensor_rank(tensor), array->rank);
     ck_assert(!array->bytes || !memcmp(gdnn_tensor_data(tensor), array->values, array->value_bytes));
     for (int64_t cut = 0; cut < size; cut++)
-        REFUSED(gdnn_read_npy_bytes(ctx, file, cut), GDNN_BAD_FORMAT, "truncated");
+        REFUSED(gdnn_load_npy_bytes(ctx, file, cut), GDNN_BAD_FORMAT, "truncated");
 }
 
 /* Each is followed by 8 bytes of 0xFF. */
@@ -65,20 +65,20 @@ static const struct {
 
 TEST_EACH(what_is_no_plain_array_is_refused, COUNT(refusals)) {
     const int64_t size = make_file(1, refusals[_i].dict, &(int64_t){-1}, 8);
-    REFUSED(gdnn_read_npy_bytes(ctx, file, size), GDNN_BAD_FORMAT, refusals[_i].words);
+    REFUSED(gdnn_load_npy_bytes(ctx, file, size), GDNN_BAD_FORMAT, refusals[_i].words);
 }
 
 TEST(archives_and_pickles_are_refused_by_name) {
-    REFUSED(gdnn_read_npy_bytes(ctx, "PK\3\4 a zip", 10), GDNN_BAD_FORMAT, ".pt file");
-    REFUSED(gdnn_read_npy_bytes(ctx, "\x80\4 a pickle", 11), GDNN_BAD_FORMAT, "numpy.save");
+    REFUSED(gdnn_load_npy_bytes(ctx, "PK\3\4 a zip", 10), GDNN_BAD_FORMAT, ".pt file");
+    REFUSED(gdnn_load_npy_bytes(ctx, "\x80\4 a pickle", 11), GDNN_BAD_FORMAT, "numpy.save");
 }
 
 TEST(a_tensor_goes_to_a_path_and_back) {
     const char *path = scratch_path();
-    REFUSED(gdnn_read_npy(ctx, path), GDNN_IO_ERROR, path);
+    REFUSED(gdnn_load_npy(ctx, path), GDNN_IO_ERROR, path);
     const gdnn_tensor *tensor = random_tensor(SHAPE(300, 70));
-    OK(gdnn_write_npy(tensor, path));
-    expect_equal(KEEP(gdnn_read_npy(ctx, path)), tensor);
+    OK(gdnn_save_npy(tensor, path));
+    expect_equal(KEEP(gdnn_load_npy(ctx, path)), tensor);
     FILE *stream = fopen(path, "rb");
     ck_assert(stream && fread(file, 1, 132, stream) == 132 && !fclose(stream));
     const char start[] = "\x93NUMPY\1\0\x76\0{'descr': '<f4', 'fortran_order': False, 'shape': (300,70,)}  ";

@@ -30,11 +30,11 @@ enum { CARRIED, WRITTEN, RESET, NOT_CARRIED, SITUATIONS };
 TEST_EACH(a_checkpoint_resumes_from_the_same_state, SITUATIONS) {
     run first = make_run(), second = make_run();
     const gdnn_tensor *x = random_tensor(SHAPE(4, 2, 3));
-    OK(gdnn_carry_state(first.net, _i == CARRIED || _i == RESET));
+    OK(gdnn_net_set(first.net, GDNN_CARRY_STATE, _i == CARRIED || _i == RESET));
     predict(&first, x);
     if (_i == WRITTEN) OK(gdnn_write_state(first.net, "0.c", random_tensor(SHAPE(1, 4, 5))));
     if (_i == RESET) OK(gdnn_reset_state(first.net));
-    OK(gdnn_carry_state(second.net, _i != CARRIED));
+    OK(gdnn_net_set(second.net, GDNN_CARRY_STATE, _i != CARRIED));
     predict(&second, random_tensor(SHAPE(1, 2, 3)));
 
     const gdnn_training_state training = training_of(&second);

@@ -51,7 +51,7 @@ static const gdnn_custom_layer_options product_options = {sizeof product_options
 
 static gdnn_layer *product(const gdnn_custom_layer_options *options, const char *first, const char *second) {
     const gdnn_tensor *values[] = {random_tensor(SHAPE(19)), random_tensor(0, NULL)};
-    return gdnn_custom_layer(ctx, options, 2, (const char *[]){first, second}, values);
+    return gdnn_custom_layer(ctx, 2, (const char *[]){first, second}, values, options);
 }
 
 TEST(gradients_add_up_over_shared_uses_and_repeated_inputs) {
@@ -77,7 +77,7 @@ TEST(a_callback_sees_channels_first_after_a_convolution) {
     const gdnn_custom_layer_options options = {sizeof options, .user = seen, .forward = copy_out,
                                                .backward = product_backward};
     gdnn_layer *conv = gdnn_conv2d(ctx, 3, 5, 3, 3, NULL);
-    prediction_of(KEEP(CHAIN(ctx, conv, gdnn_custom_layer(ctx, &options, 0, NULL, NULL),
+    prediction_of(KEEP(CHAIN(ctx, conv, gdnn_custom_layer(ctx, 0, NULL, NULL, &options),
                              gdnn_max_pool2d(ctx, 2, 2, NULL))),
                   x);
     expect_equal(seen, prediction_of(conv, x));
@@ -200,7 +200,7 @@ TEST(bad_options_are_refused) {
     REFUSED(product(&options[1], "a", "b"), GDNN_INVALID_ARGUMENT,
             "input_count must be from 0 to 64, got 65");
     REFUSED(product(&options[2], "a", "b"), GDNN_INVALID_ARGUMENT, "no control characters");
-    ck_assert(!gdnn_custom_layer(NULL, &product_options, 0, NULL, NULL));
+    ck_assert(!gdnn_custom_layer(NULL, 0, NULL, NULL, &product_options));
 }
 
 TEST(bad_parameters_are_refused) {
@@ -211,10 +211,10 @@ TEST(bad_parameters_are_refused) {
     REFUSED(product(&product_options, "a", "b.c"), GDNN_INVALID_ARGUMENT, "\"b.c\"");
     REFUSED(product(&product_options, "a", NULL), GDNN_INVALID_ARGUMENT, "parameter 1 is NULL");
     const gdnn_tensor *indices = random_indices(2, SHAPE(2));
-    REFUSED(gdnn_custom_layer(ctx, &product_options, 1, (const char *[]){"a"}, &indices),
+    REFUSED(gdnn_custom_layer(ctx, 1, (const char *[]){"a"}, &indices, &product_options),
             GDNN_INVALID_ARGUMENT, "F32 or F64");
-    REFUSED(gdnn_custom_layer(ctx, &product_options, 1, NULL, &indices), GDNN_INVALID_ARGUMENT,
+    REFUSED(gdnn_custom_layer(ctx, 1, NULL, &indices, &product_options), GDNN_INVALID_ARGUMENT,
             "names is NULL");
-    REFUSED(gdnn_custom_layer(ctx, &product_options, -1, NULL, NULL), GDNN_INVALID_ARGUMENT,
+    REFUSED(gdnn_custom_layer(ctx, -1, NULL, NULL, &product_options), GDNN_INVALID_ARGUMENT,
             "parameter_count");
 }

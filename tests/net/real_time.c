@@ -27,7 +27,7 @@ TEST_EACH(a_reserved_net_on_one_thread_neither_allocates_nor_calls_the_kernel, 2
     gdnn_layer *model = KEEP(CHAIN(ctx, gdnn_gru(ctx, 1, 32, NULL), gdnn_dense(ctx, 32, 1, NULL)));
     gdnn_net *net = KEEP(gdnn_net_create(ctx, model));
     gdnn_tensor *x = random_tensor(SHAPE(1, 64, 1)), *y = random_tensor(SHAPE(1, 64, 1));
-    OK(gdnn_carry_state(net, 1));
+    OK(gdnn_net_set(net, GDNN_CARRY_STATE, 1));
     OK(gdnn_net_reserve(net, 1, (const gdnn_tensor *[]){x}, GDNN_PREDICT_ONLY));
     const pid_t child = fork();
     if (!child) syscall(SYS_exit, stream_blocks(net, x, y, _i));

@@ -16,7 +16,7 @@ static const char *const names[] = {"0.h", "0.c", "1.h", "2.h"};
 
 static gdnn_net *net_of(gdnn_layer *model, int32_t carry) {
     gdnn_net *net = KEEP(gdnn_net_create(ctx, model));
-    OK(gdnn_carry_state(net, carry));
+    OK(gdnn_net_set(net, GDNN_CARRY_STATE, carry));
     return net;
 }
 
@@ -61,7 +61,7 @@ TEST(a_written_state_serves_one_call_unless_it_is_carried) {
     ck_assert(floats(second)[0] != floats(first)[0]);
     expect_equal(predict(net, x), second);
     expect_equal(predict(net, x), first);
-    OK(gdnn_carry_state(net, 1));
+    OK(gdnn_net_set(net, GDNN_CARRY_STATE, 1));
     expect_equal(predict(net, x), second);
     OK(gdnn_reset_state(net));
     expect_equal(predict(net, x), first);
@@ -163,7 +163,7 @@ TEST(each_use_of_a_shared_layer_has_its_own_state) {
 TEST(misuse_is_refused) {
     gdnn_net *net = net_of(KEEP(model_of(ctx)), 1);
     gdnn_tensor *y = empty_tensor(), *three = random_tensor(SHAPE(3, 4, INPUTS));
-    FAILS(gdnn_carry_state(net, 2), GDNN_INVALID_ARGUMENT, "0 or 1, got 2");
+    FAILS(gdnn_net_set(net, GDNN_CARRY_STATE, 2), GDNN_INVALID_ARGUMENT, "0 or 1, got 2");
     FAILS(gdnn_read_state(net, "0.h", y), GDNN_INVALID_STATE, "has no values");
     FAILS(gdnn_read_state(net, "1.c", y), GDNN_INVALID_ARGUMENT, "no state \"1.c\"; the first is \"0.h\"");
     FAILS(gdnn_read_state(net, NULL, y), GDNN_INVALID_ARGUMENT, "name is NULL");

@@ -103,7 +103,7 @@ def each_kind_of_npy_goes_both_ways():
         array, stream = np.array(values.astype(endian + code), order=order), io.BytesIO()
         np.lib.format.write_array(stream, array, (version, 0))
         data = stream.getvalue()
-        check("write_npy_bytes", make("read_npy_bytes", ctx, data, len(data)), written)
+        check("save_npy_bytes", make("load_npy_bytes", ctx, data, len(data)), written)
         assert np.array_equal(np.load(io.BytesIO(bytes_of(written))), array), data[:80]
 
 

@@ -47,7 +47,7 @@ gdnn_layer *gain_layer(gdnn_context *context, gain_probe *probe) {
     const float first = FIRST_GAIN;
     gdnn_tensor *gain = gdnn_tensor_wrap_const(context, GDNN_F32, SHAPE(1), &first);
     gdnn_layer *layer =
-        gdnn_custom_layer(context, &options, 1, (const char *[]){"gain"}, (const gdnn_tensor *[]){gain});
+        gdnn_custom_layer(context, 1, (const char *[]){"gain"}, (const gdnn_tensor *[]){gain}, &options);
     gdnn_tensor_free(gain);
     return layer;
 }

@@ -53,7 +53,7 @@ TEST_EACH(clipping_by_value_clamps_each_element, COUNT(cases)) {
         gdnn_tensor *expected = give_gradients(model, cases[_i][0]);
         for (int64_t i = 0; i < gdnn_tensor_count(expected); i++)
             floats(expected)[i] = fmaxf(-limit, fminf(limit, floats(expected)[i]));
-        OK(gdnn_clip_gradient_values(model, limit));
+        OK(gdnn_clip_gradient_value(model, limit));
         expect_equal(flat_gradients(model), expected);
     }
 }
@@ -95,7 +95,7 @@ TEST_EACH(clipping_does_not_hide_what_is_not_finite, 6) {
         double norm = NAN;
         OK(_i % 2
                ? gdnn_optimizer_set(sgd, GDNN_CLIP_VALUE, 0.5) || gdnn_optimizer_set(sgd, GDNN_CLIP_NORM, 1)
-               : gdnn_clip_gradient_values(model, 0.5) || gdnn_clip_gradient_norm(model, 1, &norm));
+               : gdnn_clip_gradient_value(model, 0.5) || gdnn_clip_gradient_norm(model, 1, &norm));
         ck_assert(!isfinite(norm));
         FAILS(gdnn_optimizer_step(sgd), GDNN_NOT_FINITE, "0.weight");
         expect_equal(flat_parameters(model), before);
@@ -114,7 +114,7 @@ static gdnn_tensor *train(double value, double norm, int way) {
     if (way >= BY_KEYS && norm) OK(gdnn_optimizer_set(t.adam, GDNN_CLIP_NORM, norm));
     for (int step = 0; step < 3; step++) {
         if (way == BY_CALLS)
-            OK(trainer_backward(&t) || (value && gdnn_clip_gradient_values(t.model, value)) ||
+            OK(trainer_backward(&t) || (value && gdnn_clip_gradient_value(t.model, value)) ||
                (norm && gdnn_clip_gradient_norm(t.model, norm, NULL)) || gdnn_optimizer_step(t.adam));
         else
             OK(trainer_step(&t, way == FUSED));
@@ -138,11 +138,11 @@ TEST(bad_limits_are_refused) {
     static const double bad[] = {-1, NAN, INFINITY};
     for (int i = 0; i < COUNT(bad); i++) {
         FAILS(gdnn_clip_gradient_norm(model, bad[i], NULL), GDNN_INVALID_ARGUMENT, "limit");
-        FAILS(gdnn_clip_gradient_values(model, bad[i]), GDNN_INVALID_ARGUMENT, "limit");
+        FAILS(gdnn_clip_gradient_value(model, bad[i]), GDNN_INVALID_ARGUMENT, "limit");
         FAILS(gdnn_optimizer_set(sgd, GDNN_CLIP_NORM, bad[i]), GDNN_INVALID_ARGUMENT, "GDNN_CLIP_NORM");
         FAILS(gdnn_optimizer_set(sgd, GDNN_CLIP_VALUE, bad[i]), GDNN_INVALID_ARGUMENT, "GDNN_CLIP_VALUE");
     }
     ck_assert_int_eq(gdnn_clip_gradient_norm(NULL, 1, NULL), GDNN_INVALID_ARGUMENT);
-    ck_assert_int_eq(gdnn_clip_gradient_values(NULL, 1), GDNN_INVALID_ARGUMENT);
+    ck_assert_int_eq(gdnn_clip_gradient_value(NULL, 1), GDNN_INVALID_ARGUMENT);
     expect_equal(flat_gradients(model), before);
 }

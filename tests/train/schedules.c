@@ -45,11 +45,11 @@ static gdnn_status short_cycle(gdnn_optimizer *optimizer, int64_t step) {
 }
 
 static gdnn_status impatient(gdnn_optimizer *optimizer, int64_t step) {
-    return gdnn_reduce_on_plateau(optimizer, metrics[step], 0.5, 0);
+    return gdnn_schedule_plateau(optimizer, metrics[step], 0.5, 0);
 }
 
 static gdnn_status patient(gdnn_optimizer *optimizer, int64_t step) {
-    return gdnn_reduce_on_plateau(optimizer, metrics[step], 0.5, 2);
+    return gdnn_schedule_plateau(optimizer, metrics[step], 0.5, 2);
 }
 
 #define ROW(rule, schedule, key, values) \
@@ -98,9 +98,9 @@ TEST_EACH(the_last_rate_holds_past_the_end, 2) {
 
 TEST(a_negative_metric_must_fall_too) {
     gdnn_optimizer *sgd = make(gdnn_sgd);
-    OK(gdnn_reduce_on_plateau(sgd, -1, 0.5, 0) || gdnn_reduce_on_plateau(sgd, -2, 0.5, 0));
+    OK(gdnn_schedule_plateau(sgd, -1, 0.5, 0) || gdnn_schedule_plateau(sgd, -2, 0.5, 0));
     expect_setting(sgd, GDNN_LEARNING_RATE, RATE, 1);
-    OK(gdnn_reduce_on_plateau(sgd, -2, 0.5, 0));
+    OK(gdnn_schedule_plateau(sgd, -2, 0.5, 0));
     expect_setting(sgd, GDNN_LEARNING_RATE, RATE / 2, 2);
 }
 
@@ -115,8 +115,8 @@ TEST(bad_arguments_are_refused_and_leave_the_rate) {
     FAILS(gdnn_schedule_cosine(sgd, 0, 1, 5, -1, 0), GDNN_INVALID_ARGUMENT, "warm_up_steps");
     FAILS(gdnn_schedule_cosine(sgd, 0, 1, 5, 0, -1), GDNN_INVALID_ARGUMENT, "last_rate");
     FAILS(gdnn_schedule_one_cycle(sgd, 0, 1, 0), GDNN_INVALID_ARGUMENT, "total_steps");
-    FAILS(gdnn_reduce_on_plateau(sgd, 1, 1, 0), GDNN_INVALID_ARGUMENT, "factor");
-    FAILS(gdnn_reduce_on_plateau(sgd, 1, 0.5, -1), GDNN_INVALID_ARGUMENT, "patience");
+    FAILS(gdnn_schedule_plateau(sgd, 1, 1, 0), GDNN_INVALID_ARGUMENT, "factor");
+    FAILS(gdnn_schedule_plateau(sgd, 1, 0.5, -1), GDNN_INVALID_ARGUMENT, "patience");
     allocator.fail_at = allocator.calls; /* the momentum's first */
     FAILS(one_cycle(sgd, 0), GDNN_OUT_OF_MEMORY, "out of memory");
     expect_setting(sgd, GDNN_LEARNING_RATE, RATE, 0);
