@@ -101,6 +101,6 @@ help: ## List the targets
 	@echo 'Options: IO=0  BLAS=openblas|reference  PREFIX  DESTDIR  CC  CFLAGS  LDFLAGS  DATA=folder  ARGS="--help"'
 
 include pkgconfig/install.mk pkgconfig/abi.mk examples/examples.mk tests/tests.mk tests/io/io.mk tests/parity/parity.mk tests/bench/bench.mk .ci/checks.mk
-include tests/hosts/hosts.mk tests/hard/hard.mk
+include tests/hosts/hosts.mk tests/hard/hard.mk tests/coverage/coverage.mk
 -include tests/fuzz/fuzz.mk docs/docs.mk
 -include $(wildcard $(BUILD)/objects/*/*.d $(BUILD)/objects/*/*/*.d)

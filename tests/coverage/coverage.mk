@@ -1,0 +1,21 @@
+# Coverage of src/ by both test programs, from Clang's counters on the source as written.
+
+COVERAGE := $(BUILD)/coverage
+if_chosen = $(if $(ONLY),$(if $(strip $(foreach text,$(ONLY),$(findstring $(text),$(1:%.o=%.c)))),$(2)),$(2))
+
+.PHONY: coverage
+
+# Each test's process adds its counts to one of the files that %2m names.
+coverage: ## Measure the lines and branches of src/ that the tests reach; takes ONLY
+	rm -f $(COVERAGE)/*.profraw
+	LLVM_PROFILE_FILE=$(abspath $(COVERAGE))/%2m.profraw $(MAKE) BUILD=$(COVERAGE) COUNTERS=1 CC=clang CFLAGS=-O1 \
+		LDFLAGS=-fprofile-instr-generate $(call if_chosen,$(TEST_OBJECTS),test) $(call if_chosen,$(HARD_OBJECTS),test-hard-suites)
+	llvm-profdata merge -sparse -o $(COVERAGE)/counts $(COVERAGE)/*.profraw
+	python3 tests/coverage/report.py $(COVERAGE) $(if $(ONLY),0 0,95 90)
+
+# Counters are named after the object, or a kernel's copies for each instruction set would be taken for one.
+# Atomic counters would slow the kernels a hundredfold.
+ifdef COUNTERS
+$(BUILD)/objects/src/%.o: COMPILE_LIBRARY += -fprofile-instr-generate -fcoverage-mapping -Xclang -main-file-name -Xclang $@ \
+	$(if $(filter src/kernels/%,$<),-O2,-fprofile-update=atomic)
+endif
