@@ -41,6 +41,7 @@ static void place_arrays(gdnn_plan *plan, gdnn_mode mode) {
         if (plan->scratch_bytes < op->scratch_bytes) plan->scratch_bytes = op->scratch_bytes;
         fit(plan, &node->data[mode], op->output.count);
         if (mode == GDNN_PREDICTING) continue;
+        if (work_bytes < op->backward_work_bytes) work_bytes = op->backward_work_bytes;
         fit(plan, &node->gradient, op->output.count);
         for (int32_t e = 0; e < op->input_count; e++)
             fit(plan, &node->edges[e].partial, op->inputs[e].count);

@@ -9,11 +9,10 @@
 typedef struct gdnn_port {
     gdnn_shape shape;
     int64_t count;
-    bool channels_last; /* (batch, channels, ...) lies as (batch, ..., channels) */
-    float *data;        /* int32_t for an input that takes indices */
-    float *gradient;    /* an output's is read; an input's is overwritten, or is NULL if it is not wanted */
-    int64_t
-        index_limit; /* set by the shape rule for an input that takes indices: each is checked to be below */
+    bool channels_last;  /* (batch, channels, ...) lies as (batch, ..., channels) */
+    float *data;         /* int32_t for an input that takes indices */
+    float *gradient;     /* an output's is read; an input's is overwritten, or is NULL if it is not wanted */
+    int64_t index_limit; /* set by the shape rule: each of an input's indices is checked to be below it */
 } gdnn_port;
 
 /* One use of a leaf in a net. */
@@ -26,17 +25,19 @@ typedef struct gdnn_op {
     gdnn_port output;
 
     /* Memory that the shape rule asks for. No size may be larger for a smaller batch or sequence. */
-    size_t saved_bytes;   /* from forward until the last backward */
-    size_t work_bytes;    /* within one forward or backward: gdnn_pass.work */
-    size_t scratch_bytes; /* for each thread: gdnn_scratch() */
-    void *saved;          /* NULL when predicting */
+    size_t saved_bytes;         /* from forward until the last backward */
+    size_t work_bytes;          /* within one forward or backward: gdnn_pass.work */
+    size_t backward_work_bytes; /* in its place if backward needs more, which predicting then goes without */
+    size_t scratch_bytes;       /* for each thread: gdnn_scratch() */
+    void *saved;                /* NULL when predicting */
 
     struct gdnn_state *state; /* that the net carries for a layer with `state_names` */
 
     /* For a layer that takes epilogues: a neighbour's activation, on the output and on input 0's gradient. */
     gdnn_epilogue apply, gate;
-    gdnn_scaling
-        scaling; /* for a layer that takes one: when predicting, what its reader does, before `apply` */
+
+    /* For a layer that takes a scaling: when predicting, what its reader does, before `apply`. */
+    gdnn_scaling scaling;
 
     /* For a layer that takes pooling: a max pooling that alone reads its output, after `apply`. If the shape
      * rule sets that one's `is_taken_over`, the output and its gradient are kept pooled, at the start of
@@ -74,7 +75,6 @@ static inline bool gdnn_claim_gradient(gdnn_parameter *parameter) {
 /* Runs gdnn_op.apply over a range of the output. */
 void gdnn_apply_activation(gdnn_isa isa, const gdnn_op *op, gdnn_range range);
 
-/* Hooks that several kinds share: a shape rule for inputs that must be alike, and a forward that sums them.
- */
+/* Hooks that kinds share: a shape rule for inputs that must be alike, and a forward that sums them. */
 gdnn_status gdnn_shape_of_equals(gdnn_context *ctx, gdnn_op *op);
 gdnn_status gdnn_add_inputs(const gdnn_pass *pass, const gdnn_op *op);

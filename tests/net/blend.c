@@ -1,4 +1,4 @@
-#include "layers/passes.h"
+#include "support/machine.h"
 #include "support/models.h"
 
 static const char *const names[] = {"0.weight", "0.bias",         "1.weight",

@@ -1,4 +1,3 @@
-#include "layers/passes.h"
 #include "support/gain.h"
 #include "support/models.h"
 

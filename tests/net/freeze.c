@@ -1,5 +1,4 @@
 /* What is frozen gets no gradient, costs no backward work and does not change. */
-#include "layers/passes.h"
 #include "support/gain.h"
 #include "support/models.h"
 

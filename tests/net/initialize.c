@@ -1,5 +1,5 @@
-#include "layers/passes.h"
 #include "support/gain.h"
+#include "support/machine.h"
 #include "support/models.h"
 
 #include <math.h>

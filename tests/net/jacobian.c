@@ -1,6 +1,7 @@
 /* Jacobians, by repeated backward on one forward in evaluation. */
-#include "layers/passes.h"
 #include "support/models.h"
+
+#include <math.h>
 
 enum { INPUTS = 4, HIDDEN = 7, OUTPUTS = 3 };
 
@@ -25,7 +26,8 @@ TEST(each_backward_gives_a_row_for_every_example_and_leaves_the_model_alone) {
     gdnn_layer *model =
         KEEP(CHAIN(ctx, gdnn_dense(ctx, INPUTS, HIDDEN, NULL), gdnn_batch_norm(ctx, HIDDEN, NULL),
                    gdnn_tanh(ctx), gdnn_dropout(ctx, 0.5), gdnn_dense(ctx, HIDDEN, OUTPUTS, NULL)));
-    randomise(model, "1.running_var", HIDDEN, 1.5F);
+    const float variances[HIDDEN] = {0.5F, 2, 1.25F, 0.75F, 1.5F, 2.5F, 1};
+    OK(gdnn_write_parameter(model, "1.running_var", tensor_of(variances, SHAPE(HIDDEN))));
     gdnn_net *net = KEEP(gdnn_net_create(ctx, model));
     const gdnn_tensor *x = random_tensor(SHAPE(2, INPUTS)), *dy = random_tensor(SHAPE(2, OUTPUTS));
     gdnn_tensor *y = empty_tensor(), *dx = random_tensor(SHAPE(2, INPUTS));

@@ -1,9 +1,16 @@
 #include "support/tensors.h"
 
+#include "core/random.h"
+
 #include <math.h>
 
+static uint64_t state = 1;
+
+void seed_random(uint64_t seed) {
+    state = gdnn_random_bits(seed, 0);
+}
+
 static uint64_t next_random(void) {
-    static uint64_t state = 1;
     state = state * 6364136223846793005U + 1442695040888963407U;
     return state >> 24;
 }

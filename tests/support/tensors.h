@@ -13,6 +13,9 @@
 float random_float(void);
 int64_t random_below(int64_t limit);
 
+/* Moves to another such sequence. */
+void seed_random(uint64_t seed);
+
 /* Rounds to nearest even, by arithmetic on the bits. */
 float to_bfloat16(float x);
 
