@@ -1,5 +1,7 @@
-/** @file
- * gdnn trains neural networks by gradient descent on the CPU. This header is the whole API.
+/** @file */
+/** @mainpage
+ * gdnn trains neural networks by gradient descent on the CPU. gdnn.h is the whole API, and
+ * docs/getting-started.md shows it in use.
  *
  * **Errors.** A constructor returns its handle, or NULL. Any other call that can fail returns a
  * ::gdnn_status, 0 for success, and changes nothing when it fails unless its comment says so.
@@ -7,18 +9,21 @@
  * failure's message, so one check can follow many calls. The library never prints, aborts or exits.
  *
  * **Ownership.** Handles count references and hold what they use: free them in any order, from any thread.
- * Freeing NULL does nothing. No call keeps a pointer to a tensor, array or string passed to it.
+ * Freeing NULL does nothing. No call keeps a pointer to a tensor, array or string passed to it, apart from
+ * those that wrap the host's memory, and the `user` of callbacks.
  *
  * **Threads.** A context and the handles made from it take one caller at a time. A call works, and reports
  * its errors, in the context of its first argument.
  *
- * **Meaning.** Shapes, parameter names, initialisation, defaults and update rules are PyTorch's.
+ * **Meaning.** Shapes, parameter names, initialisation, defaults and update rules are PyTorch's. A negative
+ * axis counts from the last.
  *
  * **Options.** A struct of options is a call's last argument. It starts with `struct_size`, to be set to its
  * `sizeof`. A field left at zero takes its default, and a NULL pointer stands for all the defaults.
  *
  * **Names.** `set` and `get` take a key, `read` and `write` copy between a handle and a tensor, and `load`
- * and `save` reach files. A call that ends in `_many` takes arrays of tensors, each after its count.
+ * and `save` reach files. A call that ends in `_many` takes arrays of tensors, each after its count, where
+ * its short form takes one.
  */
 #ifndef GDNN_H
 #define GDNN_H
@@ -86,14 +91,14 @@ enum gdnn_status_code {
     GDNN_RANK_FAILED = 11      /**< A call that all ranks make together failed on another. */
 };
 
-/** Describes the latest failure in `ctx`, or is "" if there was none. Valid until the next failure. */
+/** Describes the latest failure in `ctx`, or is "" if there was none. Valid until the next failure. Given
+ * NULL, it says that the context could not be made. */
 const char *gdnn_error_message(const gdnn_context *ctx);
 
 /** The status of the latest failure in `ctx`, which is how to tell why a constructor returned NULL. */
 gdnn_status gdnn_error_status(const gdnn_context *ctx);
 
-/** Forgets the latest failure, which no success does, so that gdnn_error_status() can check another run of
- * calls. */
+/** Forgets the latest failure. Success never does, so one gdnn_error_status() checks all calls since. */
 void gdnn_error_clear(gdnn_context *ctx);
 
 /** @} */
@@ -137,8 +142,11 @@ enum gdnn_kernel_set {
 
 /** What multiplies matrices. */
 enum gdnn_gemm_backend {
-    GDNN_BACKEND_BUILTIN = 0, /**< gdnn's kernels. The default, unless the CPU has only the portable ones. */
-    GDNN_BACKEND_CBLAS = 1    /**< The library chosen by `make BLAS=...`, with its threads and rounding. */
+    /** gdnn's own kernels. The default. */
+    GDNN_BACKEND_BUILTIN = 0,
+    /** The library chosen by `make BLAS=...`, with its threads and rounding. A build that has one makes it
+     * the default on a CPU with only the portable kernels. */
+    GDNN_BACKEND_CBLAS = 1
 };
 
 /** Makes a context. Returns NULL if memory ran out or the options are invalid. */
@@ -159,9 +167,9 @@ const char *gdnn_context_kernels(const gdnn_context *ctx);
 /** @} */
 /** @defgroup tensors Tensors
  * Calls that take real numbers accept F32 and F64; those that take indices accept I32, I64 and U8. Arithmetic
- * is float32. A tensor passed as an output becomes F32 of the result's shape if it owns its data, which
- * allocates only when it has never been that large. A wrapped output must be F32 or F64 of that shape
- * already. An output may not overlap an input or another output.
+ * is float32, and so are results, unless a call names another type. An output that owns its data takes the
+ * result's type and shape, and allocates only when it has never been that large. A wrapped output must have
+ * them already, but may be F64 in place of F32. An output may not overlap an input or another output.
  * @{ */
 
 /** Element types. */
@@ -179,7 +187,8 @@ gdnn_tensor *gdnn_tensor_create(gdnn_context *ctx, int32_t dtype, int32_t rank, 
 /** Makes a tensor with no elements, to be passed as an output. */
 gdnn_tensor *gdnn_tensor_empty(gdnn_context *ctx);
 
-/** Makes a tensor over the host's `data`, which must be valid whenever the tensor is used. */
+/** Makes a tensor over the host's `data`, which must be aligned for its type, and valid whenever the tensor
+ * is used. */
 gdnn_tensor *gdnn_tensor_wrap(gdnn_context *ctx, int32_t dtype, int32_t rank, const int64_t *shape,
                               void *data);
 
@@ -187,7 +196,8 @@ gdnn_tensor *gdnn_tensor_wrap(gdnn_context *ctx, int32_t dtype, int32_t rank, co
 gdnn_tensor *gdnn_tensor_wrap_const(gdnn_context *ctx, int32_t dtype, int32_t rank, const int64_t *shape,
                                     const void *data);
 
-/** Points a wrapped tensor at other data of the same type, without allocating. Read-only stays so. */
+/** Points a wrapped tensor at other data of the same type, without allocating. A read-only tensor stays so,
+ * and any other may write to `data`. */
 gdnn_status gdnn_tensor_rebind(gdnn_tensor *tensor, int32_t rank, const int64_t *shape, const void *data);
 
 /** Gives the same elements another shape. One size may be -1, for whatever remains. */
@@ -269,8 +279,8 @@ typedef struct gdnn_norm_options {
 } gdnn_norm_options;
 
 /** Normalises each channel of (batch, channels, ...) by the batch's statistics in training, which needs more
- * than one value a channel, and otherwise by the buffers `running_mean` and `running_var`. Frozen, it always
- * uses those and leaves them alone. Keys: ::GDNN_EPSILON (1e-5), ::GDNN_MOMENTUM (0.1). */
+ * than one value a channel, and otherwise by the buffers `running_mean` and `running_var`. While those are
+ * frozen it always uses them, and leaves them alone. Keys: ::GDNN_EPSILON (1e-5), ::GDNN_MOMENTUM (0.1). */
 gdnn_layer *gdnn_batch_norm(gdnn_context *ctx, int64_t channels, const gdnn_norm_options *options);
 
 /** Normalises (..., features) along the last axis. Key: ::GDNN_EPSILON (1e-5). */
@@ -303,7 +313,7 @@ gdnn_layer *gdnn_add(gdnn_context *ctx);
 /** The product, element by element, of two inputs of one shape. */
 gdnn_layer *gdnn_multiply(gdnn_context *ctx);
 
-/** Joins two or more inputs along `axis`. Here and below, a negative axis counts from the last. */
+/** Joins two or more inputs along `axis`. */
 gdnn_layer *gdnn_concatenate(gdnn_context *ctx, int32_t axis);
 
 /** Keeps `length` positions of `axis` from `start` on. A negative start counts from the end. */
@@ -318,9 +328,10 @@ gdnn_layer *gdnn_flatten(gdnn_context *ctx, int32_t first_axis, int32_t last_axi
 /** Reorders the axes: the output's axis `i` is the input's `axes[i]`. */
 gdnn_layer *gdnn_permute(gdnn_context *ctx, int32_t rank, const int32_t *axes);
 
-/** Keys of gdnn_layer_set() and gdnn_layer_get(), beside ::GDNN_EPSILON and ::GDNN_MOMENTUM. */
+/** Keys of gdnn_layer_set() and gdnn_layer_get(). The norms also take ::GDNN_EPSILON, and batch norm takes
+ * ::GDNN_MOMENTUM. */
 enum gdnn_layer_key {
-    GDNN_DROPOUT_RATE = 401 /**< Of a layer that drops elements. */
+    GDNN_DROPOUT_RATE = 401 /**< Of dropout. Recurrent and attention layers have one too, default 0. */
 };
 
 /** Sets a key of a leaf. A key that does not apply to it fails. */
@@ -344,34 +355,34 @@ void gdnn_layer_free(gdnn_layer *layer);
 /** Options of the convolutions. */
 typedef struct gdnn_conv_options {
     uint64_t struct_size;      /**< `sizeof(gdnn_conv_options)` */
-    int64_t stride[2];         /**< 0 for 1. */
+    int64_t stride[2];         /**< Default 1. */
     int64_t padding[2];        /**< Zeros on each side. */
-    int64_t dilation[2];       /**< 0 for 1. */
+    int64_t dilation[2];       /**< Default 1. */
     int64_t output_padding[2]; /**< Transposed convolutions only: more output at the far side. */
-    int64_t groups;            /**< 0 for 1. As many as there are input channels is depthwise. */
+    int64_t groups;            /**< Default 1. One for each input channel makes it depthwise. */
     int64_t no_bias;           /**< 1 leaves the bias out. */
 } gdnn_conv_options;
 
-/** `weight` is (outputs, inputs / groups, size). */
+/** Convolves sequences. `weight` is (outputs, inputs / groups, size). */
 gdnn_layer *gdnn_conv1d(gdnn_context *ctx, int64_t inputs, int64_t outputs, int64_t size,
                         const gdnn_conv_options *options);
 
-/** `weight` is (outputs, inputs / groups, height, width). */
+/** Convolves images. `weight` is (outputs, inputs / groups, height, width). */
 gdnn_layer *gdnn_conv2d(gdnn_context *ctx, int64_t inputs, int64_t outputs, int64_t height, int64_t width,
                         const gdnn_conv_options *options);
 
-/** `weight` is (inputs, outputs / groups, size). */
+/** The transpose of gdnn_conv1d(). `weight` is (inputs, outputs / groups, size). */
 gdnn_layer *gdnn_conv_transpose1d(gdnn_context *ctx, int64_t inputs, int64_t outputs, int64_t size,
                                   const gdnn_conv_options *options);
 
-/** `weight` is (inputs, outputs / groups, height, width). */
+/** The transpose of gdnn_conv2d(). `weight` is (inputs, outputs / groups, height, width). */
 gdnn_layer *gdnn_conv_transpose2d(gdnn_context *ctx, int64_t inputs, int64_t outputs, int64_t height,
                                   int64_t width, const gdnn_conv_options *options);
 
 /** Options of pooling over windows. */
 typedef struct gdnn_pool_options {
     uint64_t struct_size; /**< `sizeof(gdnn_pool_options)` */
-    int64_t stride[2];    /**< 0 for the window's size. */
+    int64_t stride[2];    /**< Default: the window's size. */
     int64_t padding[2];   /**< On each side, up to half the window. An average counts it as zeros. */
 } gdnn_pool_options;
 
@@ -412,7 +423,7 @@ gdnn_layer *gdnn_group_norm(gdnn_context *ctx, int64_t groups, int64_t channels,
 /** Options of the recurrent layers. */
 typedef struct gdnn_recurrent_options {
     uint64_t struct_size;  /**< `sizeof(gdnn_recurrent_options)` */
-    int64_t layers;        /**< Stacked, up to 1,024; 0 for 1. ::GDNN_DROPOUT_RATE applies between them. */
+    int64_t layers;        /**< Stacked: default 1, at most 1,024. ::GDNN_DROPOUT_RATE acts between them. */
     int64_t bidirectional; /**< 1 also runs backwards in time, and doubles the output's features. */
     int64_t takes_lengths; /**< 1 adds a second input, (batch). Past its length, a sequence gives zeros. */
     int64_t no_bias;       /**< 1 leaves the biases out. */
@@ -431,8 +442,7 @@ gdnn_layer *gdnn_lstm(gdnn_context *ctx, int64_t inputs, int64_t hidden,
 gdnn_layer *gdnn_gru(gdnn_context *ctx, int64_t inputs, int64_t hidden,
                      const gdnn_recurrent_options *options);
 
-/** Takes (batch, features) from the last step or, given lengths as a second input, from each sequence's own.
- */
+/** Gives the last step, as (batch, features). With lengths as a second input, each sequence's own last. */
 gdnn_layer *gdnn_last_step(gdnn_context *ctx);
 
 /** Options of gdnn_attention(). */
@@ -455,13 +465,13 @@ gdnn_layer *gdnn_learned_positions(gdnn_context *ctx, int64_t longest, int64_t w
 /** Adds `sin(t / 10000^(i / width))` to each even feature `i` of step `t`, and its cosine to the next. */
 gdnn_layer *gdnn_sinusoidal_positions(gdnn_context *ctx);
 
-/** Makes the next call start from zeros, on a batch of any size. */
+/** Makes the recurrent layers start the next call from zeros, on a batch of any size. */
 gdnn_status gdnn_reset_state(gdnn_net *net);
 
 /** Copies a state, such as "0.h", as the latest call left it: (layers x directions, batch, hidden). */
 gdnn_status gdnn_read_state(gdnn_net *net, const char *name, gdnn_tensor *values);
 
-/** Sets a state, to finite values, for the next call, whose batch must be of that size. */
+/** Sets the state that the next call starts from. `values` must be finite, and have that call's batch. */
 gdnn_status gdnn_write_state(gdnn_net *net, const char *name, const gdnn_tensor *values);
 
 /** @} */
@@ -504,8 +514,8 @@ gdnn_layer *gdnn_clone(gdnn_context *ctx, gdnn_layer *layer);
 
 /** `target += share (source - target)` for each parameter and buffer of two models of one structure. A share
  * of 1 copies; a small one makes a target network or an average. Names, shapes, kinds of layer and sharing
- * must agree. A count of batches is copied. A source of another context is only read, and costs an
- * allocation. */
+ * must agree. A batch norm's count of batches is copied. A source in another context is only read, and costs
+ * an allocation. */
 gdnn_status gdnn_blend(gdnn_layer *target, gdnn_layer *source, double share);
 
 /** Freezes (1) or thaws (0) the selected parameters and buffers. What is frozen gets no gradient, costs no
@@ -517,17 +527,16 @@ enum gdnn_initializer {
     GDNN_INIT_DEFAULT = 0,        /**< As when the layer was made, with the spread times `gain`. */
     GDNN_INIT_CONSTANT = 1,       /**< `gain` everywhere. */
     GDNN_INIT_XAVIER_UNIFORM = 2, /**< Variance `2 gain^2 / (fan_in + fan_out)`. */
-    GDNN_INIT_XAVIER_NORMAL = 3,  /**< Likewise. */
+    GDNN_INIT_XAVIER_NORMAL = 3,  /**< That variance, from a normal distribution. */
     GDNN_INIT_HE_UNIFORM = 4,     /**< Variance `2 gain^2 / fan_in`. */
-    GDNN_INIT_HE_NORMAL = 5,      /**< Likewise. */
+    GDNN_INIT_HE_NORMAL = 5,      /**< That variance, from a normal distribution. */
     GDNN_INIT_ORTHOGONAL = 6,     /**< Rows, or columns if they are fewer, orthogonal and of length `gain`. */
     GDNN_INIT_NORMAL = 7          /**< Standard deviation `gain`. */
 };
 
-/** Draws the selected parameters afresh, by a ::gdnn_initializer. Those that rest on fans, or on rows and
- * columns, select only among parameters of rank 2 or more. The usual `gain` is 1. Buffers are left alone, and
- * ::GDNN_INIT_DEFAULT skips custom layers. An embedding's padding row stays zero, except under a constant or
- * an orthogonal matrix. */
+/** Draws the selected parameters afresh, by a ::gdnn_initializer. Xavier, He and orthogonal select only among
+ * parameters of rank 2 or more. The usual `gain` is 1. Buffers are left alone, and ::GDNN_INIT_DEFAULT skips
+ * custom layers. An embedding's padding row stays zero, except under a constant or an orthogonal matrix. */
 gdnn_status gdnn_initialize(gdnn_layer *layer, const char *pattern, int32_t initializer, double gain);
 
 /** Writes a table of each layer's output shape and weights, and of the memory needed, for inputs of these
@@ -628,8 +637,8 @@ gdnn_status gdnn_net_set(gdnn_net *net, int32_t key, int64_t value);
 gdnn_status gdnn_net_get(const gdnn_net *net, int32_t key, int64_t *value);
 
 /** Sets aside all that calls on inputs up to these shapes need, and starts the context's threads, so that
- * none of them allocates. Only the tensors' shapes and types are read. Without it, a call allocates when its
- * input is larger than any before. Takes ::GDNN_PREDICT_ONLY. */
+ * no call allocates, except to grow an output tensor. Only the tensors' shapes and types are read. Without
+ * it, a call allocates when its input is larger than any before. Takes ::GDNN_PREDICT_ONLY. */
 gdnn_status gdnn_net_reserve(gdnn_net *net, int32_t input_count, const gdnn_tensor *const *inputs,
                              int32_t flags);
 
@@ -641,7 +650,8 @@ gdnn_status gdnn_forward(gdnn_net *net, const gdnn_tensor *x, gdnn_tensor *y);
 
 /** Adds to the parameters' gradients, given the gradient `dy` of the latest forward's output, and writes the
  * input's gradient to `dx` unless that is NULL. May be repeated. Gives ::GDNN_INVALID_STATE if there was no
- * forward, or if the net has predicted or the weights have changed since. */
+ * forward, or if a prediction, a gdnn_train_step() or a change of the weights or of a layer's keys has come
+ * since. */
 gdnn_status gdnn_backward(gdnn_net *net, const gdnn_tensor *dy, gdnn_tensor *dx);
 
 /** gdnn_predict() with any number of inputs and outputs. */
@@ -688,8 +698,7 @@ gdnn_loss *gdnn_l1(gdnn_context *ctx);
 /** Half the squared error of each element up to ::GDNN_HUBER_DELTA, and linear beyond. */
 gdnn_loss *gdnn_huber(gdnn_context *ctx);
 
-/** The cross-entropy of `sigmoid(y)` for each element. The target holds probabilities, in the shape of `y`.
- */
+/** The cross-entropy of `sigmoid(y)` for each logit. The target holds probabilities, shaped like `y`. */
 gdnn_loss *gdnn_binary_cross_entropy(gdnn_context *ctx);
 
 /** The cross-entropy of `softmax(y)` for logits `y`, (batch, classes, ...). The target holds class indices,
@@ -742,13 +751,11 @@ enum gdnn_optimizer_key {
     GDNN_BETA2 = 206,         /**< Adam, AdamW and Muon, default 0.999; Lion, default 0.99. */
     GDNN_ALPHA = 207,         /**< RMSProp: decay of the mean square. Default 0.99. */
     GDNN_RHO = 208,           /**< Adadelta: decay of both mean squares. Default 0.9. */
-    GDNN_EPSILON = 209, /**< Default 1e-10 for AdaGrad, 1e-6 for Adadelta, 1e-8 for RMSProp, Adam and Muon. */
-    GDNN_CLIP_NORM =
-        210, /**< All: each step begins with gdnn_clip_gradient_norm(). Default `FLT_MAX`: off. */
-    GDNN_CLIP_VALUE = 211, /**< All: and, before that, gdnn_clip_gradient_value(). Default `FLT_MAX`: off. */
-    GDNN_STEP_COUNT = 212, /**< All: the steps taken so far, for a schedule to go by. */
-    GDNN_PLATEAU_BEST =
-        213, /**< All: the lowest metric given to gdnn_schedule_plateau(). Default `FLT_MAX`. */
+    GDNN_EPSILON = 209,       /**< AdaGrad, default 1e-10; Adadelta, 1e-6; RMSProp, Adam(W) and Muon, 1e-8. */
+    GDNN_CLIP_NORM = 210,     /**< All: a step's gdnn_clip_gradient_norm(). Default `FLT_MAX`, for none. */
+    GDNN_CLIP_VALUE = 211,    /**< All: likewise gdnn_clip_gradient_value(), which comes first. */
+    GDNN_STEP_COUNT = 212,    /**< All: the steps taken so far, for a schedule to go by. */
+    GDNN_PLATEAU_BEST = 213,  /**< All: the best metric of gdnn_schedule_plateau(). At first `FLT_MAX`. */
     GDNN_PLATEAU_COUNT = 214, /**< All: its calls since then, or since the rate was last reduced. */
     GDNN_RATE_SCALE = 215     /**< For gdnn_optimizer_set_for(): multiplies the learning rate. Default 1. */
 };
@@ -787,8 +794,7 @@ gdnn_status gdnn_optimizer_set(gdnn_optimizer *optimizer, int32_t key, double va
 /** Reads a ::gdnn_optimizer_key. */
 gdnn_status gdnn_optimizer_get(const gdnn_optimizer *optimizer, int32_t key, double *value);
 
-/** Sets ::GDNN_RATE_SCALE, or a ::GDNN_WEIGHT_DECAY of their own, for the parameters that `pattern` selects.
- */
+/** Gives the parameters that `pattern` selects a ::GDNN_RATE_SCALE or ::GDNN_WEIGHT_DECAY of their own. */
 gdnn_status gdnn_optimizer_set_for(gdnn_optimizer *optimizer, const char *pattern, int32_t key, double value);
 
 /** Updates each parameter that has a gradient, and consumes that gradient. Gives ::GDNN_INVALID_STATE if none
@@ -805,7 +811,8 @@ gdnn_status gdnn_optimizer_step(gdnn_optimizer *optimizer);
 gdnn_status gdnn_train_step(gdnn_net *net, gdnn_loss *loss, gdnn_optimizer *optimizer, const gdnn_tensor *x,
                             const gdnn_tensor *target, double *value);
 
-/** gdnn_train_step() with any number of inputs, and `weights` as for gdnn_loss_eval_weighted(). */
+/** gdnn_train_step() with any number of inputs, and `weights` as for gdnn_loss_eval_weighted(). The net must
+ * have one output. */
 gdnn_status gdnn_train_step_many(gdnn_net *net, gdnn_loss *loss, gdnn_optimizer *optimizer,
                                  int32_t input_count, const gdnn_tensor *const *inputs,
                                  const gdnn_tensor *target, const gdnn_tensor *weights, double *value);
@@ -866,7 +873,7 @@ typedef struct gdnn_distribute_options {
     uint64_t struct_size; /**< `sizeof(gdnn_distribute_options)` */
     int64_t rank;         /**< This one's number, from 0. */
     int64_t rank_count;   /**< From 1 to ::GDNN_MAX_GROUP. */
-    int64_t bucket_size;  /**< The most gradient elements in one all-reduce; 0 for 2^22. */
+    int64_t bucket_size;  /**< The most gradient elements in one all-reduce. Default 2^22. */
     void *user;           /**< Passed to each callback. */
     /** Replaces `values`, a vector of F32, by its sum over the ranks, giving all of them the same bits. */
     int32_t (*all_reduce)(void *user, gdnn_tensor *values);
@@ -877,7 +884,8 @@ typedef struct gdnn_distribute_options {
 /** Joins the optimizer to those of the other ranks, which must be like it, and copies rank 0's parameters and
  * buffers to all. Gives `net` a dropout stream that no other rank has, and makes `batches` a shard of rank
  * 0's order; either may be NULL. To resume a run, load the checkpoint on every rank first. From now on
- * gdnn_optimizer_step() and gdnn_train_step() refuse the optimizer: use the next two. */
+ * gdnn_optimizer_step() and gdnn_train_step() refuse the optimizer: use gdnn_distributed_step() and
+ * gdnn_distributed_train_step(). */
 gdnn_status gdnn_distribute(gdnn_optimizer *optimizer, gdnn_net *net, gdnn_batches *batches,
                             const gdnn_distribute_options *options);
 
@@ -894,8 +902,8 @@ gdnn_status gdnn_distributed_step(gdnn_optimizer *optimizer, double examples);
 
 /** @} */
 /** @defgroup schedules Schedules
- * Each sets the optimizer's learning rate for a `step`, or an epoch, counted from 0. They give the same bits
- * on every machine, as libm does not.
+ * Each sets the optimizer's learning rate for a `step`, or an epoch, counted from 0. Unlike formulas that
+ * call libm, they give the same bits on every machine.
  * @{ */
 
 /** `first_rate factor^floor(step / period)` */
@@ -931,7 +939,7 @@ gdnn_status gdnn_schedule_plateau(gdnn_optimizer *optimizer, double metric, doub
 /** What gdnn_custom_layer() needs. */
 typedef struct gdnn_custom_layer_options {
     uint64_t struct_size; /**< `sizeof(gdnn_custom_layer_options)` */
-    int64_t input_count;  /**< 0 for one. */
+    int64_t input_count;  /**< Default 1. */
     const char *name;     /**< For messages and summaries. May be NULL. */
     void *user;           /**< Passed to each callback. */
     /** Writes the output's rank and up to ::GDNN_MAX_RANK sizes, given inputs that have shapes and no data.
@@ -983,9 +991,9 @@ gdnn_status gdnn_check_gradients(gdnn_layer *layer, gdnn_loss *loss, int32_t inp
  * @{ */
 
 /** `C = alpha op(A) op(B) + beta C` on row-major matrices, as BLAS defines it. `op(A)` is m x k and `op(B)`
- * is k x n; `trans_a` and `trans_b` are 1 to transpose, or 0. A leading dimension is the distance between
- * stored rows. With `beta` 0, C is not read; with `alpha` or `k` 0, A and B are not. C may not overlap them.
- */
+ * is k x n; `trans_a` and `trans_b` are 1 to transpose, or 0. `lda`, `ldb` and `ldc` are the distances
+ * between stored rows. With `beta` 0, C is not read; with `alpha` or `k` 0, A and B are not. C may not
+ * overlap them. */
 gdnn_status gdnn_sgemm(gdnn_context *ctx, int32_t trans_a, int32_t trans_b, int64_t m, int64_t n, int64_t k,
                        float alpha, const float *a, int64_t lda, const float *b, int64_t ldb, float beta,
                        float *c, int64_t ldc);
@@ -1012,7 +1020,7 @@ typedef struct gdnn_training_state {
 /** Options of gdnn_save() and gdnn_save_bytes(). */
 typedef struct gdnn_save_options {
     uint64_t struct_size;                /**< `sizeof(gdnn_save_options)` */
-    int64_t metadata_count;              /**< The length of the next two, at most 65,536. */
+    int64_t metadata_count;              /**< The host's own keys and values: at most 65,536 pairs. */
     const char *const *metadata_keys;    /**< Distinct, in UTF-8, and not starting with "gdnn.". */
     const char *const *metadata_values;  /**< In UTF-8. */
     const gdnn_training_state *training; /**< Makes the file a checkpoint. */
@@ -1054,15 +1062,13 @@ const char *gdnn_file_mismatches(const gdnn_file *file);
 /** The metadata under `key`, or NULL if there is none. Valid as long as the file. */
 const char *gdnn_file_metadata(const gdnn_file *file, const char *key);
 
-/** Names the tensor at `index`, in alphabetical order, or is NULL past the last. Valid as long as the file.
- */
+/** The name of tensor `index`, in alphabetical order, or NULL past the last. Valid as long as the file. */
 const char *gdnn_file_tensor_name(const gdnn_file *file, int64_t index);
 
 /** Reads one tensor. F16 and BF16 become F32, BOOL becomes U8, and other integers widen to I32 or I64. */
 gdnn_tensor *gdnn_load_tensor(gdnn_file *file, const char *name);
 
-/** Reads a NumPy `.npy` file of any version, byte order and axis order. Types widen as in gdnn_load_tensor().
- */
+/** Reads a `.npy` file of any version, byte order or axis order, widening as gdnn_load_tensor() does. */
 gdnn_tensor *gdnn_load_npy(gdnn_context *ctx, const char *path);
 
 /** gdnn_load_npy() from memory. */
