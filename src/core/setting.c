@@ -8,7 +8,7 @@
 #include <string.h>
 
 static bool within(gdnn_domain domain, double value) {
-    if (!islessequal(fabs(value), FLT_MAX)) return false; /* a quiet comparison, for hosts that trap */
+    if (!(fabs(value) <= FLT_MAX)) return false;
     switch (domain) {
     case GDNN_NOT_NEGATIVE: return value >= 0;
     case GDNN_POSITIVE: return value > 0;
@@ -32,6 +32,7 @@ gdnn_status gdnn_check_number(gdnn_context *ctx, const char *name, gdnn_domain d
         [GDNN_INTEGER] = "a 32-bit integer",
         [GDNN_COUNT] = "a whole number",
     };
+    GDNN_OWN_FLOAT_MODE; /* even a comparison can trap, so setters need no mode of their own */
     if (within(domain, value)) return GDNN_OK;
     return gdnn_invalid(ctx, "%s must be %s, got %g", name, wording[domain], value);
 }

@@ -1,7 +1,6 @@
 # Coverage of src/ by both test programs, from Clang's counters on the source as written.
 
 COVERAGE := $(BUILD)/coverage
-if_chosen = $(if $(ONLY),$(if $(strip $(foreach text,$(ONLY),$(findstring $(text),$(1:%.o=%.c)))),$(2)),$(2))
 
 .PHONY: coverage
 
@@ -9,7 +8,7 @@ if_chosen = $(if $(ONLY),$(if $(strip $(foreach text,$(ONLY),$(findstring $(text
 coverage: ## Measure the lines and branches of src/ that the tests reach; takes ONLY
 	rm -f $(COVERAGE)/*.profraw
 	LLVM_PROFILE_FILE=$(abspath $(COVERAGE))/%2m.profraw $(MAKE) BUILD=$(COVERAGE) COUNTERS=1 CC=clang CFLAGS=-O1 \
-		LDFLAGS=-fprofile-instr-generate $(call if_chosen,$(TEST_OBJECTS),test) $(call if_chosen,$(HARD_OBJECTS),test-hard-suites)
+		LDFLAGS=-fprofile-instr-generate $(BOTH_PROGRAMS)
 	llvm-profdata merge -sparse -o $(COVERAGE)/counts $(COVERAGE)/*.profraw
 	python3 tests/coverage/report.py $(COVERAGE) $(if $(ONLY),0 0,95 90)
 

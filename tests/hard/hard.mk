@@ -2,10 +2,25 @@
 
 HARD_OBJECTS := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c tests/hard/*.c))
 
-.PHONY: test-hard-suites
+.PHONY: test-hard test-hard-suites test-asan test-tsan test-huge
 
 $(BUILD)/hard-tests: $(HARD_OBJECTS) $(STATIC)
 	$(LINK_PROGRAM) $(shell $(PKG_CONFIG) --libs check)
 
-test-hard-suites: all $(BUILD)/hard-tests
-	$(BUILD)/hard-tests $(ONLY)
+test-hard-suites: all $(BUILD)/hard-tests $(BUILD)/locales/de_DE/LC_NUMERIC ## Run the slow suites of tests/hard/; takes ONLY
+	TEST_LOCALES=$(abspath $(BUILD)/locales) TEST_LIBRARY=$(abspath $(SHARED)) $(BUILD)/hard-tests $(ONLY)
+
+# The targets that run both programs, less any in which ONLY chooses nothing.
+if_chosen = $(if $(ONLY),$(if $(strip $(foreach text,$(ONLY),$(findstring $(text),$(1:%.o=%.c)))),$(2)),$(2))
+BOTH_PROGRAMS = $(or $(strip $(call if_chosen,$(HARD_OBJECTS),test-hard-suites) $(call if_chosen,$(TEST_OBJECTS),test)),test)
+
+test-asan: ## Run both test programs under AddressSanitizer and UndefinedBehaviorSanitizer; takes ONLY
+	ASAN_OPTIONS=detect_leaks=1 UBSAN_OPTIONS=print_stacktrace=1 $(MAKE) BUILD=$(BUILD)/asan CC=clang \
+		CFLAGS='-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all' $(BOTH_PROGRAMS)
+
+# GCC's, since Clang's is blind to loads and stores of more than 16 bytes. Tests start threads after fork().
+test-tsan: ## Run the tests under ThreadSanitizer; takes ONLY
+	TSAN_OPTIONS='halt_on_error=1 die_after_fork=0 atexit_sleep_ms=0' $(MAKE) BUILD=$(BUILD)/tsan CC=gcc \
+		CFLAGS='-O2 -g1 -fsanitize=thread' test
+
+test-hard: test-tsan test-asan coverage test-hard-suites test-fuzz ## Run the slow suites, the sanitizers, the fuzzers and coverage

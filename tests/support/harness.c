@@ -13,6 +13,7 @@ static void *allocate(void *user, size_t size, size_t alignment) {
     void *block = refuse || size > (size_t)1 << 32 ? NULL : aligned_alloc(alignment, size);
     if (!block) return NULL;
     allocator.live_blocks++;
+    allocator.bytes += (int64_t)size;
     return memset(block, 0xFF, size); /* NaN, for whoever reads before writing */
 }
 

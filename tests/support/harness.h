@@ -7,6 +7,15 @@
 #include <stdbool.h>
 #include <string.h>
 
+/* Defined under AddressSanitizer or ThreadSanitizer, as GCC and Clang each tell it. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SANITIZED
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#define SANITIZED
+#endif
+#endif
+
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 
 /* Runs the body `count` times, with `_i` from 0. */
@@ -31,6 +40,7 @@ extern struct allocator_state {
     _Atomic int64_t calls, live_blocks;
     int64_t fail_at; /* the value of `calls` at which to refuse, or -1 */
     bool keep_failing;
+    _Atomic int64_t bytes; /* granted so far, whether or not they came back */
 } allocator;
 
 /* Another context on that allocator. */
