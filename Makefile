@@ -100,7 +100,7 @@ help: ## List the targets
 	@sed -n 's/^\([a-z/-]*\):.* ## \(.*\)/\1|\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | awk -F'|' '{printf "  %-18s %s\n", $$1, $$2}'
 	@echo 'Options: IO=0  BLAS=openblas|reference  PREFIX  DESTDIR  CC  CFLAGS  LDFLAGS  DATA=folder  ARGS="--help"'
 
-include pkgconfig/install.mk pkgconfig/abi.mk examples/examples.mk tests/tests.mk tests/io/io.mk tests/parity/parity.mk tests/bench/bench.mk .ci/checks.mk
-include tests/hosts/hosts.mk tests/hard/hard.mk tests/coverage/coverage.mk
--include tests/fuzz/fuzz.mk docs/docs.mk
+include pkgconfig/install.mk pkgconfig/abi.mk examples/examples.mk tests/tests.mk
+include $(wildcard $(foreach area,examples io parity bench hosts fuzz hard coverage,tests/$(area)/$(area).mk))
+include docs/docs.mk .ci/checks.mk
 -include $(wildcard $(BUILD)/objects/*/*.d $(BUILD)/objects/*/*/*.d)

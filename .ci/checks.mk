@@ -1,6 +1,6 @@
 # Installing packages, and the style checks. No other target installs anything.
 
-.PHONY: setup setup-all format lint lint-format lint-warnings lint-tidy lint-python
+.PHONY: setup setup-all format lint lint-format lint-folders lint-warnings lint-tidy lint-python
 
 setup: ## Install the Debian packages that building, testing and `make mnist` need
 	@.ci/setup basic
@@ -16,10 +16,16 @@ format: ## Reformat the code
 	clang-format -i $(C_FILES)
 	$(if $(PYTHON_FILES),$(PYTHON_TOOLS)/ruff format --config .ci/ruff.toml $(PYTHON_FILES))
 
-lint: lint-format lint-warnings lint-tidy lint-python ## Check format and warnings, as CI does
+lint: lint-format lint-folders lint-warnings lint-tidy lint-python ## Check format and warnings, as CI does
 
 lint-format:
 	clang-format --dry-run --Werror $(C_FILES)
+
+# A folder includes only from itself and those before it. One that is not listed counts as the first.
+FOLDER_ORDER := simd kernels core gemm net layers losses optim train io
+lint-folders:
+	grep -rn '^# *include "' src | awk -F'[/"]' -v order=' $(FOLDER_ORDER) ' \
+		'{ from = index(order, " " $$4 " ") } !from || from > index(order, " " $$2 " ") { print "out of order: " $$0; bad = 1 } END { exit bad }'
 
 lint-warnings:
 	for compiler in gcc clang; do \

@@ -15,20 +15,6 @@ $(BUILD)/tests: $(TEST_OBJECTS) $(STATIC)
 test: all $(BUILD)/tests ## Run the tests, or with ONLY=text the suites whose path holds it
 	$(RUNNER) $(BUILD)/tests $(ONLY)
 
-# The examples, run as programs.
-
-EXAMPLE_CHECKS := pendulum serve $(if $(filter 1,$(IO)),mnist)
-
-.PHONY: test-examples
-
-$(EXAMPLE_CHECKS:%=test-example-%): test-example-%: $(BUILD)/examples/% FORCE
-	tests/examples/check $* $<
-
-test-example-races: FORCE
-	$(MAKE) BUILD=$(BUILD)/tsan IO=0 BLAS=none CFLAGS='-O1 -g -fsanitize=thread' test-example-serve
-
-test-examples: $(EXAMPLE_CHECKS:%=test-example-%) test-example-races ## Run the examples and check their results; takes SEEDS
-
 # Other builds, each in a folder of its own.
 
 .PHONY: test-no-io test-blas test-cross

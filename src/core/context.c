@@ -28,7 +28,8 @@ static gdnn_status copy_options(const void *given, void *options, size_t size) {
     if (!given) return GDNN_OK;
     uint64_t given_size;
     memcpy(&given_size, given, sizeof given_size);
-    if (given_size < sizeof given_size || given_size > 4096) return GDNN_INVALID_ARGUMENT;
+    const bool splits_a_field = given_size % sizeof(void *);
+    if (given_size < sizeof given_size || given_size > 4096 || splits_a_field) return GDNN_INVALID_ARGUMENT;
     for (size_t i = size; i < given_size; i++)
         if (((const char *)given)[i]) return GDNN_UNSUPPORTED;
     memcpy(options, given, given_size < size ? (size_t)given_size : size);

@@ -57,7 +57,10 @@ TEST(options_may_be_older_or_newer_than_the_library) {
                  SHAPE(9));
     newer.later = 1;
     REFUSED(gdnn_dense(ctx, 2, 3, &newer.known), GDNN_UNSUPPORTED, "lacks");
-    REFUSED(gdnn_dense(ctx, 2, 3, &(gdnn_dense_options){.no_bias = 1}), GDNN_INVALID_ARGUMENT, "struct_size");
+    static const uint64_t never_sizes[] = {0, 14, 1 << 20};
+    for (int i = 0; i < COUNT(never_sizes); i++)
+        REFUSED(gdnn_dense(ctx, 2, 3, &(gdnn_dense_options){.struct_size = never_sizes[i]}),
+                GDNN_INVALID_ARGUMENT, "struct_size");
     ck_assert(!gdnn_context_create(&(gdnn_context_options){0}));
     ck_assert(
         !gdnn_context_create(&(gdnn_context_options){sizeof(gdnn_context_options), .deallocate = ignore}));

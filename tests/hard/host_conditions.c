@@ -13,9 +13,7 @@
 
 static journal calm, harsh;
 
-static const struct {
-    int rounding, traps;
-} float_modes[] = {{FE_UPWARD, FE_ALL_EXCEPT}, {FE_DOWNWARD, 0}};
+static const struct { int rounding, traps; } float_modes[] = {{FE_UPWARD, FE_ALL_EXCEPT}, {FE_DOWNWARD, 0}};
 
 TEST_EACH(traps_and_rounding_neither_act_nor_change, COUNT(float_modes)) {
     OK(gdnn_context_set(ctx, GDNN_THREADS, 1));
@@ -30,7 +28,8 @@ TEST_EACH(traps_and_rounding_neither_act_nor_change, COUNT(float_modes)) {
 }
 
 #ifdef __x86_64__
-/* Audio hosts set SSE's mode alone. One flushes denormals and rounds toward zero; the other traps on reading one. */
+/* Audio hosts set SSE's mode alone. One flushes denormals and rounds toward zero; the other traps on reading
+ * one. */
 TEST_EACH(nor_does_a_mode_set_for_sse_alone, 2) {
     take_tour(&calm);
     __builtin_ia32_ldmxcsr(_i ? 0x1E80 : 0xFFC0);
@@ -91,7 +90,8 @@ TEST(a_stack_of_64_kib_is_enough_on_every_instruction_set) {
     OK(gdnn_context_set(ctx, GDNN_THREADS, 1));
     FOR_EACH_ISA(isa) {
         pthread_t thread;
-        ck_assert(!pthread_create(&thread, &attributes, tour_on_thread, &harsh) && !pthread_join(thread, NULL));
+        ck_assert(!pthread_create(&thread, &attributes, tour_on_thread, &harsh) &&
+                  !pthread_join(thread, NULL));
     }
     pthread_attr_destroy(&attributes);
     take_tour(&calm);

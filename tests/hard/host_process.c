@@ -36,7 +36,8 @@ static void expect_success_of(pid_t child) {
 
 /* Whether a step leads to these weights. `spare` has room for them. */
 static bool steps_to(const trainer *t, const gdnn_tensor *expected, gdnn_tensor *spare) {
-    return !trainer_step(t, true) && !gdnn_read_flat_parameters(t->model, spare) && same_floats(spare, expected);
+    return !trainer_step(t, true) && !gdnn_read_flat_parameters(t->model, spare) &&
+           same_floats(spare, expected);
 }
 
 /* Workers spin for 0.2 ms after a job, so these pauses find them spinning, falling asleep, and asleep. */
@@ -88,14 +89,15 @@ TEST(a_child_forked_while_another_thread_trains_can_use_other_contexts) {
     ck_assert(!pthread_join(thread, &result) && result);
 }
 
+static int threads_at_rest;
+
 /* Loads the shared library, runs its threads and its file code, and unloads it. */
-static void use_and_unload(const char *library) {
+static void *use_and_unload(void *library) {
     enum { SIDE = 128 };
     static float a[SIDE * SIDE] = {3}, c[SIDE * SIDE];
     void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
     ck_assert_msg(handle, "%s", dlerror());
 #define LOADED(function) ((__typeof__(&function))dlsym(handle, #function))
-    const int threads = entries_of("/proc/self/task");
     gdnn_context *own = LOADED(gdnn_context_create)(NULL);
     gdnn_layer *layer = LOADED(gdnn_dense)(own, SIDE, SIDE, NULL);
     gdnn_net *net = LOADED(gdnn_net_create)(own, layer);
@@ -108,31 +110,39 @@ static void use_and_unload(const char *library) {
     c[0] = 0;
     LOADED(gdnn_sgemm)(own, 0, 0, SIDE, SIDE, SIDE, 1, a, SIDE, a, SIDE, 0, c, SIDE);
     ck_assert_msg(!LOADED(gdnn_error_status)(own), "%s", LOADED(gdnn_error_message)(own));
-    ck_assert(c[0] == 9 && entries_of("/proc/self/task") >= threads + 2);
+    ck_assert(c[0] == 9 && entries_of("/proc/self/task") == threads_at_rest + 3);
     LOADED(gdnn_context_free)(own);
     LOADED(gdnn_layer_free)(layer);
     LOADED(gdnn_net_free)(net);
     LOADED(gdnn_tensor_free)(x);
     LOADED(gdnn_tensor_free)(y);
     ck_assert(!dlclose(handle) && !dlopen(library, RTLD_NOW | RTLD_NOLOAD));
-    /* A thread that has been joined stays on the list a little longer. */
-    while (entries_of("/proc/self/task") > threads)
-        usleep(100);
+    return NULL;
+}
+
+/* Each on a thread, whose end empties its cache of freed memory. */
+static void take_turns(int count, char *library) {
+    for (int i = 0; i < count; i++) {
+        pthread_t thread;
+        ck_assert(!pthread_create(&thread, NULL, use_and_unload, library) && !pthread_join(thread, NULL));
+        while (entries_of("/proc/self/task") >
+               threads_at_rest) /* one that was joined is listed a little longer */
+            usleep(100);
+    }
 }
 
 TEST(loading_and_unloading_leaves_no_thread_file_or_memory_behind) {
-    const char *library = getenv("TEST_LIBRARY");
+    char *library = getenv("TEST_LIBRARY");
     SKIP_UNLESS(library);
-    for (int i = 0; i < 20; i++) /* until the C library's caches are full */
-        use_and_unload(library);
+    threads_at_rest = entries_of("/proc/self/task");
+    take_turns(30, library); /* until the loader's tables stop growing */
     const int files = entries_of("/proc/self/fd");
     const struct mallinfo2 before = mallinfo2();
     enum { TURNS = 100 };
-    for (int i = 0; i < TURNS; i++)
-        use_and_unload(library);
+    take_turns(TURNS, library);
     const struct mallinfo2 after = mallinfo2();
     ck_assert_int_eq(entries_of("/proc/self/fd"), files);
-    ck_assert_int_lt(after.uordblks + after.hblkhd, before.uordblks + before.hblkhd + (size_t)TURNS * 32);
+    ck_assert_int_lt(after.uordblks + after.hblkhd, before.uordblks + before.hblkhd + (size_t)TURNS * 16);
 }
 
 static pthread_barrier_t start;

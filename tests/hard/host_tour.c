@@ -41,14 +41,18 @@ static void stop_at(const char *call, bool as_expected) {
     if (!as_expected) ck_abort_msg("%s: %s: %s", model_name, call, gdnn_error_message(ctx));
     if (float_mode() != first_mode) ck_abort_msg("%s: %s changed the floating-point mode", model_name, call);
     if (book->count == MOST_STOPS) ck_abort_msg("the journal is full");
-    const uint64_t hash = hash_of(gdnn_error_status(ctx), out->memory.data, out->count * gdnn_dtype_size(out->dtype));
+    const uint64_t hash =
+        hash_of(gdnn_error_status(ctx), out->memory.data, out->count * gdnn_dtype_size(out->dtype));
     book->stops[book->count++] = (struct stop){model_name, call, hash_of(hash, &number, sizeof number)};
 }
 
 #define DO(call) stop_at(#call, (call) == GDNN_OK)
 #define MAKE(handle, call) stop_at(#call, ((handle) = (call)) != NULL)
 #define REFUSE(call) stop_at(#call, (call) != GDNN_OK)
-#define INPUTS(x) 1, (const gdnn_tensor *[]){x}
+#define INPUTS(x)                \
+    1, (const gdnn_tensor *[]) { \
+        x                        \
+    }
 
 static void train(const specimen *s) {
     gdnn_tensor *dy = gdnn_tensor_empty(ctx);
@@ -229,10 +233,11 @@ static void read_arrays(void) {
     LOAD(gdnn_load_idx(ctx, path));
 
     /* Each tensor ends in a denormal. */
-    static const char foreign[] = "\x7F\0\0\0\0\0\0\0"
-                                  "{\"weight\":{\"dtype\":\"F64\",\"shape\":[2],\"data_offsets\":[0,16]},"
-                                  "\"bias\":{\"dtype\":\"F16\",\"shape\":[2],\"data_offsets\":[16,20]}}         "
-                                  "\x9A\x99\x99\x99\x99\x99\xB9\x3F\1\0\0\0\0\0\0\0\x66\x2E\1\0";
+    static const char foreign[] =
+        "\x7F\0\0\0\0\0\0\0"
+        "{\"weight\":{\"dtype\":\"F64\",\"shape\":[2],\"data_offsets\":[0,16]},"
+        "\"bias\":{\"dtype\":\"F16\",\"shape\":[2],\"data_offsets\":[16,20]}}         "
+        "\x9A\x99\x99\x99\x99\x99\xB9\x3F\1\0\0\0\0\0\0\0\x66\x2E\1\0";
     gdnn_layer *norm = KEEP(gdnn_layer_norm(ctx, 2, NULL));
     gdnn_file *file;
     MAKE(file, gdnn_file_wrap(ctx, foreign, sizeof foreign - 1));
@@ -264,8 +269,8 @@ static int32_t pass_backward(void *user, const gdnn_tensor *const *x, const gdnn
     return in_hosts_mode();
 }
 
-static int32_t evaluate(void *user, const gdnn_tensor *y, const gdnn_tensor *target, const gdnn_tensor *weights,
-                        double *value, gdnn_tensor *dy) {
+static int32_t evaluate(void *user, const gdnn_tensor *y, const gdnn_tensor *target,
+                        const gdnn_tensor *weights, double *value, gdnn_tensor *dy) {
     *value = 0.1;
     copy_floats(y, dy);
     return in_hosts_mode();
@@ -277,8 +282,9 @@ static int32_t reduce_alone(void *user, gdnn_tensor *values) {
 
 static void call_back(void) {
     gdnn_layer *custom;
-    MAKE(custom, gdnn_custom_layer(ctx, 1, (const char *[]){"gain"}, (const gdnn_tensor *[]){doubles(SHAPE(3))},
-                                   OPTIONS(custom_layer, .forward = pass_forward, .backward = pass_backward)));
+    MAKE(custom,
+         gdnn_custom_layer(ctx, 1, (const char *[]){"gain"}, (const gdnn_tensor *[]){doubles(SHAPE(3))},
+                           OPTIONS(custom_layer, .forward = pass_forward, .backward = pass_backward)));
     gdnn_layer *model = KEEP(CHAIN(ctx, gdnn_dense(ctx, 5, 3, NULL), custom));
     gdnn_net *net = KEEP(gdnn_net_create(ctx, model));
     gdnn_loss *loss = KEEP(gdnn_custom_loss(ctx, OPTIONS(custom_loss, .evaluate = evaluate)));
@@ -318,8 +324,8 @@ static void visit_model(const struct model *m, bool on_disk) {
 }
 
 void take_tour(journal *written) {
-    static const double awkward[] = {0.1234567891, -0.1234567891, 1.5, 1e-40, 5e-324, -5e-324, 1e300,
-                                     INFINITY,     NAN,           __builtin_nans("")};
+    static const double awkward[] = {0.1234567891, -0.1234567891, 1.5,      1e-40, 5e-324,
+                                     -5e-324,      1e300,         INFINITY, NAN,   __builtin_nans("")};
     book = written;
     book->count = 0;
     number = 0;
@@ -351,5 +357,6 @@ void expect_same_journal(const journal *actual, const journal *expected) {
     ck_assert_int_eq(actual->count, expected->count);
     for (int i = 0; i < actual->count; i++)
         if (actual->stops[i].hash != expected->stops[i].hash)
-            ck_abort_msg("stop %d, %s: %s gave another result", i, actual->stops[i].model, actual->stops[i].call);
+            ck_abort_msg("stop %d, %s: %s gave another result", i, actual->stops[i].model,
+                         actual->stops[i].call);
 }

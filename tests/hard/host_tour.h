@@ -1,5 +1,6 @@
 /* A tour of the API, for a host to take under hard conditions: every kind of layer, loss and optimizer, and
- * every call that touches a float or a file. The tour itself rounds no float, so it may run with all traps on. */
+ * every call that touches a float or a file. The tour itself rounds no float, so it may run with all traps
+ * on. */
 #pragma once
 
 #include "support/harness.h"
