@@ -1,5 +1,4 @@
-/* A small GRU learns a distortion with memory from generated audio, and then runs as an audio callback would.
- */
+/* A small GRU learns a distortion with memory from generated audio, then runs as an audio callback. */
 #include <gdnn.h>
 
 #include <math.h>
@@ -79,8 +78,8 @@ static bool train(gdnn_context *ctx, gdnn_layer *model, int64_t steps) {
     for (int i = 0; i < STREAMS; i++)
         streams[i] = (stream){.random = (uint64_t)(i + 1) << 32};
     gdnn_net *net = gdnn_net_create(ctx, model);
-    gdnn_loss *loss = gdnn_custom_loss(
-        ctx, &(gdnn_custom_loss_options){sizeof(gdnn_custom_loss_options), .evaluate = error_to_signal});
+    const gdnn_custom_loss_options options = {sizeof options, .evaluate = error_to_signal};
+    gdnn_loss *loss = gdnn_custom_loss(ctx, &options);
     gdnn_optimizer *adam = gdnn_adam(ctx, model, 1e-2);
     gdnn_tensor *x = gdnn_tensor_wrap(ctx, GDNN_F32, 3, (int64_t[]){STREAMS, CHUNK, 1}, dry);
     gdnn_tensor *target = gdnn_tensor_wrap(ctx, GDNN_F32, 3, (int64_t[]){STREAMS, CHUNK, 1}, wet);
@@ -161,8 +160,8 @@ static bool play(gdnn_net *net, gdnn_tensor *x, gdnn_tensor *y, const int64_t *a
  * allocates, locks nor enters the kernel. */
 static bool serve(gdnn_layer *model) {
     int64_t allocations = 0;
-    gdnn_context *ctx = gdnn_context_create(
-        &(gdnn_context_options){sizeof(gdnn_context_options), allocate, deallocate, &allocations});
+    const gdnn_context_options options = {sizeof options, allocate, deallocate, &allocations};
+    gdnn_context *ctx = gdnn_context_create(&options);
     gdnn_net *net = gdnn_net_create(ctx, model);
     gdnn_tensor *x = gdnn_tensor_create(ctx, GDNN_F32, 3, (int64_t[]){1, BLOCK, 1});
     gdnn_tensor *y = gdnn_tensor_create(ctx, GDNN_F32, 3, (int64_t[]){1, BLOCK, 1});

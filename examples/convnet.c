@@ -25,7 +25,7 @@ static bool train_step(const mnist_run *run, int64_t step, double *loss) {
 
 int main(int argc, char **argv) {
     const mnist_example example = {
-        .defaults = {"convnet", "adadelta", .decay = "by 30% an epoch", .batch = 64, .epochs = 8},
+        .defaults = {"convnet", "adadelta", .batch = 64, .epochs = 8},
         .mean = 0.1307, /* those of MNIST's pixels */
         .deviation = 0.3081,
         .make_model = make_model,

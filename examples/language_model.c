@@ -1,35 +1,12 @@
 /* Learns to predict the next byte of a text file, with an LSTM or a transformer, and then writes its own. */
-#include <gdnn.h>
+#include "command_line.h"
 
 #include <errno.h>
-#include <getopt.h>
-#include <inttypes.h>
-#include <math.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <gdnn.h>
 #include <time.h>
 
 #define BYTES 256
 #define MOST_TEXT ((int64_t)1 << 30)
-
-static const char usage[] = "usage: language_model [options] FILE\n"
-                            "  --model NAME     transformer or lstm (transformer)\n"
-                            "  --width N        features of each layer (128)\n"
-                            "  --layers N       transformer blocks, or stacked LSTMs (2)\n"
-                            "  --heads N        of a transformer's attention (4)\n"
-                            "  --length N       bytes in a sequence (64)\n"
-                            "  --batch N        sequences a step (16)\n"
-                            "  --steps N        of training (2000)\n"
-                            "  --rate X         the peak learning rate (0.003)\n"
-                            "  --report N       steps between lines of progress (100)\n"
-                            "  --sample N       bytes to write at the end (400)\n"
-                            "  --prompt TEXT    what the sample continues (a line break)\n"
-                            "  --temperature X  below 1 for safer choices (0.8)\n"
-                            "  --save FILE      keeps the model, as safetensors\n"
-                            "  --threads N      0 for all that the process may use (0)\n"
-                            "  --seed N         of the weights and the sample (1)\n";
 
 typedef struct options {
     const char *path, *prompt, *save;
@@ -54,87 +31,37 @@ typedef struct job {
     gdnn_tensor *x, *next, *logits;
 } job;
 
-static void refuse(const char *flag, const char *expected) {
-    fprintf(stderr, "language_model: --%s takes %s, got \"%s\"\n%s", flag, expected, optarg, usage);
-    exit(2);
-}
-
-static int64_t count_from(int64_t least, const char *flag) {
-    char *end;
-    const int64_t value = strtoll(optarg, &end, 10);
-    if (*end || !*optarg || value < least || value > INT32_MAX)
-        refuse(flag, least ? "a count from 1" : "a count from 0");
-    return value;
-}
-
-static double above_zero(const char *flag) {
-    char *end;
-    const double value = strtod(optarg, &end);
-    if (*end || !isnormal(value) || value < 0) refuse(flag, "a number above 0");
-    return value;
-}
-
-static void set_option(options *o, int letter, const char *flag) {
-    switch (letter) {
-    case 'm':
-        o->lstm = !strcmp(optarg, "lstm");
-        if (!o->lstm && strcmp(optarg, "transformer") != 0) refuse(flag, "transformer or lstm");
-        break;
-    case 'w': o->width = count_from(1, flag); break;
-    case 'l': o->layers = count_from(1, flag); break;
-    case 'H': o->heads = count_from(1, flag); break;
-    case 'L': o->length = count_from(1, flag); break;
-    case 'b': o->batch = count_from(1, flag); break;
-    case 'n': o->steps = count_from(0, flag); break;
-    case 'r': o->rate = above_zero(flag); break;
-    case 'R': o->report = count_from(1, flag); break;
-    case 'S': o->sample = count_from(0, flag); break;
-    case 'p': o->prompt = *optarg ? optarg : o->prompt; break;
-    case 'T': o->temperature = above_zero(flag); break;
-    case 'o': o->save = optarg; break;
-    case 't': o->threads = count_from(0, flag); break;
-    case 's': o->seed = count_from(0, flag); break;
-    case 'h': fputs(usage, stdout); exit(0);
-    default: fputs(usage, stderr); exit(2);
-    }
-}
-
 static options parse_options(int argc, char **argv) {
-    static const struct option flags[] = {
-        {"model", 1, NULL, 'm'},
-        {"width", 1, NULL, 'w'},
-        {"layers", 1, NULL, 'l'},
-        {"heads", 1, NULL, 'H'},
-        {"length", 1, NULL, 'L'},
-        {"batch", 1, NULL, 'b'},
-        {"steps", 1, NULL, 'n'},
-        {"rate", 1, NULL, 'r'},
-        {"report", 1, NULL, 'R'},
-        {"sample", 1, NULL, 'S'},
-        {"prompt", 1, NULL, 'p'},
-        {"temperature", 1, NULL, 'T'},
-        {"save", 1, NULL, 'o'},
-        {"threads", 1, NULL, 't'},
-        {"seed", 1, NULL, 's'},
-        {"help", 0, NULL, 'h'},
+    options o = {.width = 128, .layers = 2, .heads = 4, .length = 64, .batch = 16, .steps = 2000};
+    o.rate = 3e-3;
+    o.report = 100;
+    o.sample = 400;
+    o.temperature = 0.8;
+    o.seed = 1;
+    const char *model = "transformer";
+    const flag flags[] = {
+        {"model", "NAME", "transformer or lstm", .text = &model},
+        {"width", "N", "features of each layer", .count = &o.width},
+        {"layers", "N", "transformer blocks, or stacked LSTMs", .count = &o.layers},
+        {"heads", "N", "of a transformer's attention", .count = &o.heads},
+        {"length", "N", "bytes in a sequence", .count = &o.length},
+        {"batch", "N", "sequences a step", .count = &o.batch},
+        {"steps", "N", "of training", .count = &o.steps, .may_be_zero = true},
+        {"rate", "X", "the peak learning rate", .real = &o.rate},
+        {"report", "N", "steps between lines of progress", .count = &o.report},
+        {"sample", "N", "bytes to write at the end", .count = &o.sample, .may_be_zero = true},
+        {"prompt", "TEXT", "what the sample continues (a line break)", .text = &o.prompt},
+        {"temperature", "X", "below 1 for safer choices", .real = &o.temperature},
+        {"save", "FILE", "keeps the model, as safetensors", .text = &o.save},
+        {"threads", "N", "0 for all that the process may use", .count = &o.threads, .may_be_zero = true},
+        {"seed", "N", "of the weights and the sample", .count = &o.seed, .may_be_zero = true},
         {0},
     };
-    options o = {.prompt = "\n",
-                 .width = 128,
-                 .layers = 2,
-                 .heads = 4,
-                 .length = 64,
-                 .batch = 16,
-                 .steps = 2000,
-                 .report = 100,
-                 .sample = 400,
-                 .seed = 1,
-                 .rate = 3e-3,
-                 .temperature = 0.8};
-    for (int letter, index = 0; (letter = getopt_long(argc, argv, "h", flags, &index)) != -1;)
-        set_option(&o, letter, flags[index].name);
-    if (optind != argc - 1) set_option(&o, '?', NULL);
-    o.path = argv[optind];
+    const command c = {"language_model", "FILE", flags};
+    o.path = parse_command(&c, argc, argv);
+    o.lstm = !strcmp(model, "lstm");
+    if (!o.lstm && strcmp(model, "transformer") != 0) refuse_flag(&c, "model", "transformer or lstm", model);
+    if (!o.prompt || !*o.prompt) o.prompt = "\n";
     return o;
 }
 
@@ -205,9 +132,8 @@ static bool build(job *j, const options *o) {
     gdnn_context_set(ctx, GDNN_THREADS, o->threads);
     j->model = create_model(ctx, o);
     j->net = gdnn_net_create(ctx, j->model);
-    if (o->lstm)
-        gdnn_net_set(j->net, GDNN_CARRY_STATE,
-                     1); /* truncated backpropagation: it remembers past its batch */
+    /* Truncated backpropagation: the LSTM remembers past its batch. */
+    if (o->lstm) gdnn_net_set(j->net, GDNN_CARRY_STATE, 1);
     j->loss = gdnn_cross_entropy(ctx);
     gdnn_loss_set(j->loss, GDNN_CLASS_AXIS, -1);
     j->optimizer = gdnn_adamw(ctx, j->model, o->rate);
@@ -217,8 +143,7 @@ static bool build(job *j, const options *o) {
     return !gdnn_error_status(ctx);
 }
 
-/* The rows start evenly spread over the text. Each reads on from step to step, and wraps around at the end.
- */
+/* The rows start evenly spread over the text. Each reads on from step to step, and wraps around. */
 static void fill_batch(job *j, const options *o, int64_t step) {
     uint8_t *x = gdnn_tensor_data(j->x), *next = gdnn_tensor_data(j->next);
     for (int64_t row = 0; row < o->batch; row++) {

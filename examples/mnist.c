@@ -19,7 +19,7 @@ static bool train_step(const mnist_run *run, int64_t step, double *loss) {
 
 int main(int argc, char **argv) {
     const mnist_example example = {
-        .defaults = {"mnist", "adam", .decay = "along a cosine", .batch = 128, .epochs = 10},
+        .defaults = {"mnist", "adam", .batch = 128, .epochs = 10},
         .mean = 0,
         .deviation = 1,
         .make_model = make_model,

@@ -18,17 +18,15 @@ typedef struct mnist_set {
 
 static inline bool mnist_refuse(const char *path, const char *problem) {
     fprintf(stderr, "%s%s\n", path, problem);
-    fputs(
-        "Put an intact copy there, or name another folder with DATA=folder (or --data). It needs the files\n"
-        "train-images-idx3-ubyte, train-labels-idx1-ubyte, t10k-images-idx3-ubyte and "
-        "t10k-labels-idx1-ubyte,\n"
-        "gzipped or plain. `make setup` installs Fashion-MNIST in " MNIST_DEFAULT_FOLDER ".\n",
-        stderr);
+    fputs("Put an intact copy there, or name another folder with DATA=folder (or --data). It needs the\n"
+          "files train-images-idx3-ubyte, train-labels-idx1-ubyte, t10k-images-idx3-ubyte and\n"
+          "t10k-labels-idx1-ubyte, gzipped or plain. `make setup` installs Fashion-MNIST "
+          "in\n" MNIST_DEFAULT_FOLDER ".\n",
+          stderr);
     return false;
 }
 
-/* Unpacking drops the ".gz", and some copies have a dot before "idx". Leaves the usual name if none is there.
- */
+/* Unpacking drops the ".gz", and some copies have a dot before "idx". The usual name is tried last. */
 static inline void mnist_find(char *path, size_t size, const char *folder, const char *set, const char *part,
                               int rank) {
     for (int spelling = 3; spelling >= 0; spelling--) {
@@ -59,8 +57,7 @@ static inline bool mnist_load_labels(gdnn_context *ctx, const char *path, mnist_
     return true;
 }
 
-/* `name` is "train" or "t10k". On failure, says on stderr what is wrong and what to do. Free the set either
- * way. */
+/* `name` is "train" or "t10k". On failure, says on stderr what to do. Free the set either way. */
 static inline bool mnist_load(gdnn_context *ctx, const char *folder, const char *name, mnist_set *set) {
     char path[4096];
     *set = (mnist_set){0};

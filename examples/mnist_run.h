@@ -36,7 +36,7 @@ static inline bool mnist_build(mnist_run *r) {
         return false;
     r->model = r->example->make_model(ctx);
     r->net = gdnn_net_create(ctx, r->model);
-    gdnn_net_set(r->net, GDNN_PRECISION, o->precision);
+    if (o->bfloat16) gdnn_net_set(r->net, GDNN_PRECISION, GDNN_BFLOAT16);
     r->loss = gdnn_cross_entropy(ctx);
     r->optimizer = o->rule->create(ctx, r->model, o->rate);
     if (o->rule->momentum > 0) {
@@ -130,7 +130,7 @@ static inline bool mnist_train(mnist_run *r) {
     printf("%" PRId64 " weights, %" PRId64 " examples, %s at %g, batch %" PRId64 "; %s kernels%s, %" PRId64
            " thread%s\n",
            weights, r->train.count, o->rule->name, o->rate, o->batch, gdnn_context_kernels(r->ctx),
-           o->precision == GDNN_BFLOAT16 ? " in bfloat16" : "", threads, threads == 1 ? "" : "s");
+           o->bfloat16 ? " in bfloat16" : "", threads, threads == 1 ? "" : "s");
     double accuracy = 0;
     const gdnn_training_state state = {sizeof state, 1, 1, 1, &r->optimizer, &r->net, &r->batches};
     const gdnn_save_options checkpoint = {sizeof checkpoint, .training = &state};

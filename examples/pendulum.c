@@ -3,8 +3,7 @@
  * The host keeps its own loop and its own arrays. It acts on one state, then learns from 256, and its
  * allocator shows that gdnn asks for no memory once it is set up.
  *
- * usage: pendulum [SEED]
- */
+ * usage: pendulum [SEED] */
 #include <gdnn.h>
 #include <math.h>
 #include <stdbool.h>

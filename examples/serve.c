@@ -97,8 +97,7 @@ static bool publish(gdnn_context *ctx, gdnn_layer *model) {
     return true;
 }
 
-/* Serving. Here and below, a function returns true on success and leaves a failure's reason in its context.
- */
+/* Serving. Here and below, true means success, and a failure leaves its reason in the context. */
 
 typedef struct server {
     pthread_t thread;

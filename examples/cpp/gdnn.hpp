@@ -37,11 +37,21 @@ template <typename T, void (*Free)(T *)> class Handle {
 
     template <typename Function, typename... Arguments>
     void call(Function function, Arguments... rest) const {
-        if (!raw_) throw Error(GDNN_INVALID_ARGUMENT, "the handle has been moved from");
-        if (gdnn_status status = function(get(), rest...)) throw Error(status, gdnn_error_message(ctx_));
+        if (gdnn_status status = function(live(), rest...)) throw Error(status, gdnn_error_message(ctx_));
+    }
+
+    // Calls a constructor that takes this handle first: `ctx.make<Layer>(gdnn_dense, 784, 512, nullptr)`.
+    template <typename Result, typename Constructor, typename... Arguments>
+    Result make(Constructor constructor, Arguments... rest) const {
+        return Result(ctx_, constructor(live(), rest...));
     }
 
   private:
+    T *live() const {
+        if (!raw_) throw Error(GDNN_INVALID_ARGUMENT, "the handle has been moved from");
+        return get();
+    }
+
     struct Deleter {
         void operator()(T *raw) const {
             Free(raw);
@@ -54,12 +64,6 @@ template <typename T, void (*Free)(T *)> class Handle {
 class Context : public Handle<gdnn_context, gdnn_context_free> {
   public:
     explicit Context(int64_t seed = 0) : Context(gdnn_context_create(nullptr), seed) {}
-
-    // Calls any constructor of the header: `ctx.make<Layer>(gdnn_dense, 784, 512, nullptr)`.
-    template <typename Result, typename Constructor, typename... Arguments>
-    Result make(Constructor constructor, Arguments... rest) const {
-        return Result(get(), constructor(get(), rest...));
-    }
 
   private:
     Context(gdnn_context *made, int64_t seed) : Handle(made, made) {
@@ -119,6 +123,7 @@ class Layer : public Handle<gdnn_layer, gdnn_layer_free> {
 };
 
 using Loss = Handle<gdnn_loss, gdnn_loss_free>;
+using File = Handle<gdnn_file, gdnn_file_free>;
 
 class Optimizer : public Handle<gdnn_optimizer, gdnn_optimizer_free> {
   public:

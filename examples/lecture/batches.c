@@ -1,18 +1,11 @@
 /* Part 2 of the lecture: the full batch, minibatches and single examples, then the seven optimizers, on a
  * 784-512-384-10 network. */
+#include "../command_line.h"
 #include "../mnist_data.h"
 #include "methods.h"
 #include "plot.h"
 
-#include <getopt.h>
-#include <inttypes.h>
-#include <math.h>
-#include <stdlib.h>
 #include <time.h>
-
-static const char usage[] = "usage: batches [options]\n"
-                            "  --data FOLDER  MNIST-format files (" MNIST_DEFAULT_FOLDER ")\n"
-                            "  --output FILE  the picture (batches.svg)\n";
 
 enum {
     MINIBATCH = 128,
@@ -251,16 +244,13 @@ static bool compare(job *j, const char *path) {
 }
 
 int main(int argc, char **argv) {
-    static const struct option flags[] = {
-        {"data", 1, NULL, 'd'}, {"output", 1, NULL, 'o'}, {"help", 0, NULL, 'h'}, {0}};
     const char *data = MNIST_DEFAULT_FOLDER, *output = "batches.svg";
-    for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1 || optind < argc;) {
-        switch (flag) {
-        case 'd': data = optarg; break;
-        case 'o': output = optarg; break;
-        default: fputs(usage, flag == 'h' ? stdout : stderr); return flag == 'h' ? 0 : 2;
-        }
-    }
+    const flag flags[] = {
+        {"data", "FOLDER", "MNIST-format files", .text = &data},
+        {"output", "FILE", "the picture", .text = &output},
+        {0},
+    };
+    parse_command(&(command){"batches", NULL, flags}, argc, argv);
     job j = {.ctx = gdnn_context_create(NULL)};
     const bool done = mnist_load(j.ctx, data, "train", &j.train) && compare(&j, output);
     release(&j);

@@ -1,14 +1,7 @@
 /* Part 1 of the lecture: one sigmoid neuron, its error surface, and seven optimizers' paths across it. */
+#include "../command_line.h"
 #include "neuron.h"
 #include "plot.h"
-
-#include <getopt.h>
-#include <math.h>
-#include <stdlib.h>
-
-static const char usage[] = "usage: surface [options]\n"
-                            "  --start W,B    where the optimizers start, each from -6 to 6 (-2,-2)\n"
-                            "  --output FILE  the picture (surface.svg)\n";
 
 enum { REACH = 6, GUESS_COUNT = 5 };
 static const double guess_w[GUESS_COUNT] = {0.5, -0.1, 0.94, 1.42, 1.65};
@@ -31,18 +24,15 @@ static bool parse_start(const char *text, lesson *l) {
 }
 
 static void parse_options(int argc, char **argv, lesson *l) {
-    static const struct option flags[] = {
-        {"start", 1, NULL, 's'}, {"output", 1, NULL, 'o'}, {"help", 0, NULL, 'h'}, {0}};
-    for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1 || optind < argc;) {
-        switch (flag) {
-        case 'o': l->output = optarg; break;
-        case 's':
-            if (parse_start(optarg, l)) break;
-            fprintf(stderr, "surface: --start takes two numbers from -6 to 6, got \"%s\"\n%s", optarg, usage);
-            exit(2);
-        default: fputs(usage, flag == 'h' ? stdout : stderr); exit(flag == 'h' ? 0 : 2);
-        }
-    }
+    const char *start = "-2,-2";
+    const flag flags[] = {
+        {"start", "W,B", "where the optimizers start, each from -6 to 6", .text = &start},
+        {"output", "FILE", "the picture", .text = &l->output},
+        {0},
+    };
+    const command c = {"surface", NULL, flags};
+    parse_command(&c, argc, argv);
+    if (!parse_start(start, l)) refuse_flag(&c, "start", "two numbers from -6 to 6", start);
 }
 
 /* Two weights can fit two points exactly: w x + b = log(y / (1 - y)) at both. */
@@ -201,7 +191,7 @@ static bool draw(const lesson *l) {
 }
 
 int main(int argc, char **argv) {
-    static lesson l = {"surface.svg", -2, -2,
+    static lesson l = {"surface.svg",
                        .map = {REACH, .levels = {0.001, 0.005, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5}}};
     parse_options(argc, argv, &l);
     solve(&l);

@@ -17,7 +17,7 @@ static inline gdnn_status gdnn_mpi_distribute(gdnn_optimizer *optimizer, gdnn_ne
     MPI_Comm_size(communicator, &rank_count);
     /* A communicator's Fortran handle is an integer in every MPI, so it fits in the pointer. */
     void *user = (void *)(intptr_t)MPI_Comm_c2f(communicator);
-    const gdnn_distribute_options options = {sizeof options,      rank, rank_count, 0, user,
-                                             gdnn_mpi_all_reduce, NULL};
+    const gdnn_distribute_options options = {
+        sizeof options, rank, rank_count, /* bucket_size */ 0, user, gdnn_mpi_all_reduce, /* release */ NULL};
     return gdnn_distribute(optimizer, net, batches, &options);
 }

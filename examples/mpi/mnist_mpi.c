@@ -1,5 +1,4 @@
-/* mpirun -np 2 mnist_mpi [FOLDER [EPOCHS [BATCH]]]: trains a 784-512-384-10 network, sharing out each batch.
- */
+/* mpirun -np 2 mnist_mpi [FOLDER [EPOCHS [BATCH]]]: trains a 784-512-384-10 network on several ranks. */
 #include "../mnist_data.h"
 #include "gdnn_mpi.h"
 

@@ -183,6 +183,12 @@ class Batches(Handle):
 class File(Handle):
     kind = "file"
 
+    def load_model(self) -> Layer:
+        return Layer(self.ctx, lib.gdnn_load_model(self.raw))
+
+    def load_tensor(self, name: str) -> Array:
+        return Tensor(self.ctx, lib.gdnn_load_tensor(self.raw, name.encode())).numpy()
+
 
 class _Port:
     """A tensor that is pointed at each array in turn, which is quicker than making one for each."""
