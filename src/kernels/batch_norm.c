@@ -50,18 +50,20 @@ static void prepare_forward(const gdnn_batch_statistics *s) {
     }
 }
 
-/* dx = gain (dy - mean(dy) - unit mean(dy unit)), where unit = (x - centre - excess) inverse. */
+/* dx = inverse weight (dy - mean(dy) - unit mean(dy unit)), where unit = (x - centre - excess) inverse. The
+ * outer inverse stays a factor of its own, since for large inputs its square would underflow. */
 static void prepare_backward(const gdnn_batch_statistics *s) {
     for (int64_t c = 0; c < s->channels; c += LANES) {
         const vec inverse = inverse_deviation(load(s, s->variance, c), s->epsilon);
-        const vec gain = inverse * (s->weight ? load(s, s->weight, c) : vec_splat(1));
+        const vec weight = s->weight ? load(s, s->weight, c) : vec_splat(1);
         const vec excess = load(s, s->excess, c), of_bias = load(s, s->first, c);
         const vec of_weight = vec_fma(-excess, of_bias, load(s, s->second, c)) * inverse;
-        const vec scale = of_weight * -s->share * inverse * gain;
+        const vec scale = of_weight * -s->share * weight * inverse;
         store(s, s->second, c, of_weight);
-        store(s, s->gain, c, gain);
         store(s, s->scale, c, scale);
-        store(s, s->shift, c, vec_fma(-excess, scale, of_bias * -s->share * gain));
+        store(s, s->shift, c, vec_fma(-excess, scale, of_bias * -s->share * weight));
+        store(s, s->gain, c, weight);
+        store(s, s->factor, c, inverse);
     }
 }
 

@@ -17,7 +17,7 @@ typedef struct sums {
 } sums;
 
 typedef struct coefficients {
-    vec centre, scale, shift, gain;
+    vec centre, scale, shift, gain, factor;
 } coefficients;
 
 /* The rows of a block are read side by side. Far apart, they share a set of L1, so they must be few. */
@@ -111,8 +111,9 @@ static void sum_plane(const gdnn_channel_pass *pass, const gdnn_patch *patch, in
 }
 
 INLINE void map_vector(const gdnn_channel_pass *p, int64_t at, int64_t left, coefficients c) {
-    const vec y = vec_fma(vec_load_up_to(p->x + at, left) - c.centre, c.scale, c.shift);
-    vec_store_up_to(p->result + at, left, p->dy ? vec_fma(vec_load_up_to(p->dy + at, left), c.gain, y) : y);
+    vec y = vec_fma(vec_load_up_to(p->x + at, left) - c.centre, c.scale, c.shift);
+    if (p->dy) y = vec_fma(vec_load_up_to(p->dy + at, left), c.gain, y) * c.factor;
+    vec_store_up_to(p->result + at, left, y);
 }
 
 INLINE vec of_columns(const float *array, int64_t channel, int64_t left) {
@@ -126,7 +127,8 @@ INLINE void map_strip(const gdnn_channel_pass *p, int vectors, gdnn_patch patch,
     for (int v = 0; v < vectors; v++) {
         const int64_t j = channel + v * LANES, left = patch.columns - v * LANES;
         c[v] = (coefficients){of_columns(p->centre, j, left), of_columns(p->scale, j, left),
-                              of_columns(p->shift, j, left), of_columns(p->gain, j, left)};
+                              of_columns(p->shift, j, left), of_columns(p->gain, j, left),
+                              of_columns(p->factor, j, left)};
     }
     for (int64_t row = 0; row < patch.rows; row++, at += patch.stride) {
         UNROLL
@@ -136,7 +138,7 @@ INLINE void map_strip(const gdnn_channel_pass *p, int vectors, gdnn_patch patch,
 }
 
 static void map_columns(const gdnn_channel_pass *pass, const gdnn_patch *patch, int64_t at, int64_t channel) {
-    const int vectors = REGISTERS / 8; /* each has four coefficients, in half of the registers */
+    const int vectors = REGISTERS / 8; /* so that their coefficients stay in registers */
     const gdnn_channel_pass p = *pass;
     const int64_t columns = patch->columns, stride = patch->stride, height = block_rows(stride, 2);
     for (int64_t row = 0; row < patch->rows; row += height, at += height * stride) {
@@ -158,7 +160,7 @@ static void map_planes(const gdnn_channel_pass *pass, const gdnn_patch *patch, i
     const int64_t columns = patch->columns;
     for (int64_t i = channel; i < channel + patch->rows; i++, at += patch->stride) {
         const coefficients c = {of_plane(p.centre, i), of_plane(p.scale, i), of_plane(p.shift, i),
-                                of_plane(p.gain, i)};
+                                of_plane(p.gain, i), of_plane(p.factor, i)};
         int64_t j = 0;
         for (; j + LANES <= columns; j += LANES)
             map_vector(&p, at + j, LANES, c);

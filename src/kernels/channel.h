@@ -4,12 +4,16 @@
 
 #include "kernels/activation.h"
 
-/* What a pass reads and writes. A sum adds up `a` in `first` and `a (x - centre)` in `second`, where `a` is
- * dy, or without one x - centre. A map writes (x - centre) scale + shift, plus dy gain if there is a dy. A
- * map's centre and shift may be NULL, for zeros. */
+/* What a pass reads and writes. With d = x - centre:
+ *
+ *             a sum adds to `first`, `second`     a map writes
+ *   no dy     d, d d                              d scale + shift
+ *   with dy   dy, dy d                            (d scale + shift + dy gain) factor
+ *
+ * A map's centre and shift may be NULL, for zeros. */
 typedef struct gdnn_channel_pass {
     const float *x, *dy;
-    const float *centre, *scale, *shift, *gain;
+    const float *centre, *scale, *shift, *gain, *factor;
     float *result, *first, *second;
     gdnn_activation activation; /* that the caller of a map then applies, from the result to `activated` */
     float *activated;

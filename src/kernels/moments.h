@@ -8,8 +8,7 @@ typedef struct moments {
     vec excess, variance;
 } moments;
 
-/* From the sums of the distances and of their squares. An overflow gives NaN, not a silent output of zeros.
- */
+/* From the sums of the distances and of their squares. An overflow gives NaN rather than silent zeros. */
 INLINE moments moments_of(vec sum, vec squares, float share) {
     vec excess = sum * share, variance = vec_fma(-excess, excess, squares * share);
     return (moments){excess, vec_fma(variance, vec_zero(), vec_max(vec_zero(), variance))};

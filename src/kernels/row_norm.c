@@ -4,7 +4,6 @@
 
 /* Two sums of SUM_LANES side by side, to hide the latency of adding. */
 #define PARTS (2 * SUM_PARTS)
-#define STEP (2 * SUM_LANES)
 
 /* Rows up to this wide are taken LANES at a time, which stay in L1, with a lane for each row's statistics.
  * A wider row is a group by itself, and its statistics fill every lane. Both ways give the same bits. */
@@ -36,21 +35,32 @@ INLINE void visit_rows(row *r, int count, visitor *visit, int64_t j, int64_t lef
         visit(&r[i], j, left, part);
 }
 
-/* Visits each vector of `count` rows. `left` is a constant wherever the vector is whole. */
-INLINE void sweep(row *r, int count, visitor *visit) {
+/* Brings the next part to the front. Parts are added up by halves, so turning them changes no total. */
+INLINE void rotate(vec parts[PARTS]) {
+    const vec front = parts[0];
+    UNROLL
+    for (int part = 1; part < PARTS; part++)
+        parts[part - 1] = parts[part];
+    parts[PARTS - 1] = front;
+}
+
+/* Visits each vector of `count` rows, `step` at a time while there are as many. A sweep that sums needs a
+ * step of PARTS or 1. `left` is a constant wherever the vector is whole. */
+INLINE void sweep(row *r, int count, int step, visitor *visit) {
     const int64_t width = r->norm.width;
     int64_t j = 0;
-    for (; j + STEP <= width; j += STEP) {
+    for (; step > 1 && j + step * LANES <= width; j += step * LANES) {
         UNROLL
-        for (int part = 0; part < PARTS; part++)
+        for (int part = 0; part < step; part++)
             visit_rows(r, count, visit, j + part * LANES, LANES, part);
     }
-    UNROLL
-    for (int part = 0; part < PARTS; part++, j += LANES)
-        if (j + LANES <= width)
-            visit_rows(r, count, visit, j, LANES, part);
-        else if (j < width)
-            visit_rows(r, count, visit, j, (width - j) & (LANES - 1), part);
+    for (; j + LANES <= width; j += LANES) {
+        visit_rows(r, count, visit, j, LANES, 0);
+        UNROLL
+        for (int i = 0; i < count; i++)
+            rotate(r[i].first), rotate(r[i].second);
+    }
+    if (j < width) visit_rows(r, count, visit, j, (width - j) & (LANES - 1), 0);
 }
 
 /* Leaves the sum in one vector, for vec_totals(). */
@@ -63,7 +73,7 @@ INLINE vec narrowed(const vec parts[PARTS]) {
 }
 
 INLINE vec distance(const row *r, int64_t j, int64_t left) {
-    vec x = vec_load_up_to(r->x + j, left);
+    const vec x = vec_load_up_to(r->x + j, left);
     return r->norm.centred ? vec_first(left, x - r->centre, vec_zero()) : x;
 }
 
@@ -77,14 +87,14 @@ INLINE vec weighted(const row *r, int64_t j, int64_t left, vec x) {
 }
 
 INLINE void add_distance(row *r, int64_t j, int64_t left, int part) {
-    vec d = distance(r, j, left);
+    const vec d = distance(r, j, left);
     if (r->norm.centred) r->first[part] += d;
     r->second[part] = vec_fma(d, d, r->second[part]);
 }
 
 INLINE void write_output(row *r, int64_t j, int64_t left, int part) {
     vec y = weighted(r, j, left, normalised(r, j, left));
-    if (r->norm.bias) y += vec_load_up_to(r->norm.bias + j, left);
+    if (r->norm.centred && r->norm.bias) y += vec_load_up_to(r->norm.bias + j, left);
     vec_store_up_to(r->result + j, left, y);
 }
 
@@ -92,12 +102,22 @@ INLINE moments measure(gdnn_row_norm norm, int rows, const float *x, vec centres
     vec sums[LANES], squares[LANES];
     for (int i = 0; i < rows; i++) {
         row r = {norm, x + i * norm.width, .centre = vec_splat(centres[i])};
-        sweep(&r, 1, add_distance);
+        sweep(&r, 1, PARTS, add_distance);
         sums[i] = narrowed(r.first);
         squares[i] = narrowed(r.second);
     }
     return moments_of(norm.centred ? vec_totals(sums, rows) : vec_zero(), vec_totals(squares, rows),
                       1 / (float)norm.width);
+}
+
+INLINE moments measure_near_means(gdnn_row_norm norm, int rows, const float *x, vec *centres) {
+    for (int measurements = 1;; measurements++) {
+        const moments m = measure(norm, rows, x, *centres);
+        if (!norm.centred || measurements == MOST_MEASUREMENTS) return m;
+        const vec error = centring_error(m, norm.epsilon);
+        if (__builtin_expect(!vec_nonzero_lanes(error), 1)) return m;
+        *centres += error;
+    }
 }
 
 INLINE row row_of(gdnn_row_norm norm, const float *x, gdnn_row_statistics s) {
@@ -108,20 +128,14 @@ INLINE row row_of(gdnn_row_norm norm, const float *x, gdnn_row_statistics s) {
 INLINE void forward_group(gdnn_row_norm norm, int rows, const float *x, float *y,
                           gdnn_row_statistics *statistics) {
     vec centres = vec_zero();
-    moments m = measure(norm, rows, x, centres);
-    for (int measurements = 1; norm.centred && measurements < MOST_MEASUREMENTS; measurements++) {
-        const vec error = centring_error(m, norm.epsilon);
-        if (__builtin_expect(!vec_nonzero_lanes(error), 1)) break;
-        centres += error;
-        m = measure(norm, rows, x, centres);
-    }
+    const moments m = measure_near_means(norm, rows, x, &centres);
     const vec scales = inverse_deviation(m.variance, norm.epsilon), shifts = -m.excess * scales;
     for (int i = 0; i < rows; i++) {
         const gdnn_row_statistics s = {centres[i], scales[i], shifts[i]};
         if (statistics) statistics[i] = s;
         row r = row_of(norm, x + i * norm.width, s);
         r.result = y + i * norm.width;
-        sweep(&r, 1, write_output);
+        sweep(&r, 1, 2, write_output);
     }
 }
 
@@ -172,7 +186,7 @@ INLINE void backward_group(gdnn_row_norm norm, int64_t first, int count,
         r[i].dy = dy + (first + i) * norm.width;
         r[i].sums = sums;
     }
-    sweep(r, count, add_gradient);
+    sweep(r, count, count > 1 ? 1 : PARTS, add_gradient);
     if (!dx) return;
     vec terms[2 * ABREAST];
     UNROLL
@@ -188,7 +202,7 @@ INLINE void backward_group(gdnn_row_norm norm, int64_t first, int count,
         r[i].projection = vec_splat(means[(count + i) * run]);
         r[i].result = dx + (first + i) * norm.width;
     }
-    sweep(r, count, write_gradient);
+    sweep(r, count, count > 1 ? 1 : 2, write_gradient);
 }
 
 INLINE void backward_rows(gdnn_row_norm norm, bool centred, int64_t rows,

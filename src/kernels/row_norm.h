@@ -5,7 +5,7 @@
 
 typedef struct gdnn_row_norm {
     int64_t width;
-    bool centred; /* layer norm subtracts the mean, and RMS norm does not */
+    bool centred; /* layer norm is; RMS norm subtracts no mean and adds no bias */
     float epsilon;
     const float *weight, *bias; /* each may be NULL */
 } gdnn_row_norm;
@@ -19,8 +19,8 @@ struct gdnn_row_norm_kernels {
     /* `statistics` may be NULL. */
     void (*forward)(const gdnn_row_norm *norm, int64_t rows, const float *x, float *y,
                     gdnn_row_statistics *statistics);
-    /* Adds to `sums`: the weight's gradient, then from the next whole line the bias's. It or dx may be NULL.
-     */
+    /* Adds to `sums` the weight's gradient and, from the next whole line, the bias's. Either that or dx may
+     * be NULL. */
     void (*backward)(const gdnn_row_norm *norm, int64_t rows, const gdnn_row_statistics *statistics,
                      const float *x, const float *dy, float *dx, float *sums);
 };

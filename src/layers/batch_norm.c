@@ -15,8 +15,7 @@ typedef struct batch_norm {
 /* These follow the weight and the bias. */
 enum { RUNNING_MEAN, RUNNING_VAR, BATCHES_TRACKED, BUFFERS };
 
-/* Arrays with a float for each channel. Those before SAVED_ARRAYS last until backward. */
-enum { CENTRE, EXCESS, VARIANCE, SAVED_ARRAYS, FIRST = SAVED_ARRAYS, SECOND, SCALE, SHIFT, GAIN, ARRAYS };
+#define ARRAYS (GDNN_KEPT_ARRAYS + GDNN_PASSING_ARRAYS)
 
 /* The first guess at a channel's mean is that of at least this many values. */
 #define SAMPLE 8
@@ -39,7 +38,8 @@ static bool measures_batch(const gdnn_pass *pass, const gdnn_op *op) {
     return pass->training && !buffers_of(op)[RUNNING_MEAN].frozen;
 }
 
-/* The floats that a flag and `arrays` arrays take, each in whole lines. */
+/* Saved are a flag and the kept arrays, each in whole lines. The work has room for those too, for when
+ * nothing is saved; then come the passing arrays, and then the work of the passes. */
 static int64_t floats_before(int64_t channels, int64_t arrays) {
     return GDNN_LINE + arrays * gdnn_round_up(channels, GDNN_LINE);
 }
@@ -59,7 +59,7 @@ static gdnn_status declare(gdnn_layer *layer) {
 static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
     const batch_norm *b = op->config;
     GDNN_TRY(gdnn_shape_channels(ctx, op, b->channels));
-    op->saved_bytes = gdnn_bytes(floats_before(b->channels, SAVED_ARRAYS), sizeof(float));
+    op->saved_bytes = gdnn_bytes(floats_before(b->channels, GDNN_KEPT_ARRAYS), sizeof(float));
     op->work_bytes =
         gdnn_bytes_after(op->work_bytes, gdnn_bytes(floats_before(b->channels, ARRAYS), sizeof(float)));
     return GDNN_OK;
@@ -74,30 +74,25 @@ static gdnn_status check(const gdnn_pass *pass, const gdnn_op *op) {
 
 static job job_of(const gdnn_pass *pass, const gdnn_op *op) {
     const batch_norm *b = op->config;
-    float *work = pass->work, *saved = op->saved ? op->saved : work, *arrays[ARRAYS];
-    for (int i = 0; i < ARRAYS; i++)
-        arrays[i] = (i < SAVED_ARRAYS ? saved : work) + floats_before(b->channels, i);
-    const gdnn_channels view = gdnn_channels_of(op);
-    const gdnn_affine affine = gdnn_affine_of(op, b->no_affine, b->no_bias);
-    const gdnn_batch_statistics s = {b->channels,
-                                     1 / (float)gdnn_max(1, view.outer * view.inner),
-                                     (float)b->epsilon,
-                                     gdnn_values_of(affine.weight),
-                                     gdnn_values_of(affine.bias),
-                                     arrays[CENTRE],
-                                     arrays[EXCESS],
-                                     arrays[VARIANCE],
-                                     arrays[FIRST],
-                                     arrays[SECOND],
-                                     arrays[SCALE],
-                                     arrays[SHIFT],
-                                     arrays[GAIN]};
-    return (job){pass->ctx,     gdnn_batch_norm_kernels(pass->ctx->isa),  view, affine, s,
-                 (bool *)saved, work + floats_before(b->channels, ARRAYS)};
+    float *work = pass->work, *saved = op->saved ? op->saved : work;
+    job j = {pass->ctx,
+             gdnn_batch_norm_kernels(pass->ctx->isa),
+             gdnn_channels_of(op),
+             gdnn_affine_of(op, b->no_affine, b->no_bias),
+             .from_batch = (bool *)saved,
+             .work = work + floats_before(b->channels, ARRAYS)};
+    j.s.channels = b->channels;
+    j.s.share = 1 / (float)gdnn_max(1, j.view.outer * j.view.inner);
+    j.s.epsilon = (float)b->epsilon;
+    j.s.weight = gdnn_values_of(j.affine.weight);
+    j.s.bias = gdnn_values_of(j.affine.bias);
+    gdnn_place_arrays(&j.s, saved + GDNN_LINE, work + floats_before(b->channels, GDNN_KEPT_ARRAYS),
+                      gdnn_round_up(b->channels, GDNN_LINE));
+    return j;
 }
 
 static void sum(const job *j, gdnn_channels view, const float *x, const float *dy) {
-    const gdnn_channel_pass sums = {x, dy, j->s.centre, .first = j->s.first, .second = j->s.second};
+    const gdnn_channel_pass sums = gdnn_summing_pass(&j->s, x, dy);
     gdnn_channel_sums(j->ctx, view, &sums, j->work);
 }
 
@@ -132,7 +127,8 @@ static void track(const job *j, gdnn_parameter *buffers, double momentum) {
     if (batches) ++*batches;
 }
 
-static gdnn_scaling scaling(const gdnn_pass *pass, const gdnn_op *op) {
+/* Finds the statistics, and from them the map of forward. */
+static job prepare(const gdnn_pass *pass, const gdnn_op *op) {
     const batch_norm *b = op->config;
     const job j = job_of(pass, op);
     gdnn_parameter *buffers = buffers_of(op);
@@ -147,22 +143,20 @@ static gdnn_scaling scaling(const gdnn_pass *pass, const gdnn_op *op) {
         memcpy(j.s.variance, buffers[RUNNING_VAR].values, bytes);
     }
     j.kernels->prepare_forward(&j.s);
+    return j;
+}
+
+static gdnn_scaling scaling(const gdnn_pass *pass, const gdnn_op *op) {
+    const job j = prepare(pass, op);
     return (gdnn_scaling){j.s.centre, j.s.scale, j.s.shift};
 }
 
 static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
-    const batch_norm *b = op->config;
-    const gdnn_scaling s = scaling(pass, op);
-    const gdnn_channel_pass map = {op->inputs[0].data,
-                                   NULL,
-                                   s.centre,
-                                   s.scale,
-                                   s.shift,
-                                   .result = op->output.data,
-                                   .activation = op->apply.activation,
-                                   .activated = op->apply.data};
-    gdnn_channel_map(pass->ctx, gdnn_channels_of(op), &map,
-                     (float *)pass->work + floats_before(b->channels, ARRAYS));
+    const job j = prepare(pass, op);
+    gdnn_channel_pass map = gdnn_mapping_pass(&j.s, op->inputs[0].data, NULL, op->output.data);
+    map.activation = op->apply.activation;
+    map.activated = op->apply.data;
+    gdnn_channel_map(pass->ctx, j.view, &map, j.work);
     return GDNN_OK;
 }
 
@@ -170,16 +164,18 @@ static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
     const job j = job_of(pass, op);
     const gdnn_port *x = op->inputs;
     const float *dy = op->output.gradient;
-    gdnn_channels summed = j.view;
-    if (!*j.from_batch && !gdnn_affine_wants_gradient(pass, j.affine)) summed.outer = 0; /* none is needed */
-    sum(&j, summed, x->data, dy);
-    j.kernels->prepare_backward(&j.s);
-    gdnn_affine_take_gradients(pass, j.affine, 1, 0, j.s.second, j.s.first);
+    if (*j.from_batch || gdnn_affine_wants_gradient(pass, j.affine)) {
+        sum(&j, j.view, x->data, dy);
+        j.kernels->prepare_backward(&j.s);
+        gdnn_affine_take_gradients(pass, j.affine, 1, 0, j.s.second, j.s.first);
+    }
     if (!x->gradient) return GDNN_OK;
-    const gdnn_channel_pass of_batch = {x->data,   dy,       j.s.centre,           j.s.scale,
-                                        j.s.shift, j.s.gain, .result = x->gradient};
-    const gdnn_channel_pass of_constants = {dy, .scale = j.s.gain, .result = x->gradient};
-    gdnn_channel_map(pass->ctx, j.view, *j.from_batch ? &of_batch : &of_constants, j.work);
+    gdnn_channel_pass map = gdnn_mapping_pass(&j.s, x->data, dy, x->gradient);
+    if (!*j.from_batch) { /* the statistics are constants, so dx is dy times forward's scale */
+        j.kernels->prepare_forward(&j.s);
+        map = (gdnn_channel_pass){.x = dy, .scale = j.s.scale, .result = x->gradient};
+    }
+    gdnn_channel_map(pass->ctx, j.view, &map, j.work);
     return GDNN_OK;
 }
 

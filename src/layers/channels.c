@@ -15,8 +15,8 @@
 #define NARROW_ROW 64
 /* The columns that a thread takes at a time. */
 #define STRIP 64
-/* centre, scale, shift and gain */
-#define COEFFICIENTS 4
+/* centre, scale, shift, gain and factor */
+#define COEFFICIENTS 5
 
 typedef struct job {
     const struct gdnn_channel_kernels *kernels;
@@ -31,11 +31,15 @@ typedef struct job {
     float *sums; /* (chunks, 2, padded) */
 } job;
 
-gdnn_status gdnn_shape_channels(gdnn_context *ctx, gdnn_op *op, int64_t channels) {
+gdnn_status gdnn_check_channels(gdnn_context *ctx, const gdnn_op *op, int64_t channels) {
     const gdnn_shape *x = &op->inputs[0].shape;
-    if (x->rank < 2 || x->size[1] != channels)
-        return gdnn_mismatch(ctx, "takes (batch, %" PRId64 ", ...), got shape %s", channels,
-                             gdnn_shape_text(x).text);
+    if (x->rank >= 2 && x->size[1] == channels) return GDNN_OK;
+    return gdnn_mismatch(ctx, "takes (batch, %" PRId64 ", ...), got shape %s", channels,
+                         gdnn_shape_text(x).text);
+}
+
+gdnn_status gdnn_shape_channels(gdnn_context *ctx, gdnn_op *op, int64_t channels) {
+    GDNN_TRY(gdnn_check_channels(ctx, op, channels));
     /* Enough for either way of taking it, so that a shorter sequence never needs more. */
     const gdnn_channels view = gdnn_channels_of(op);
     const int64_t row = channels * gdnn_min(view.inner, LONG_PLANE);
@@ -91,6 +95,7 @@ static job job_of(gdnn_context *ctx, gdnn_channels view, const gdnn_channel_pass
     j.pass.scale = spread(&j, pass->scale, work + j.padded);
     j.pass.shift = spread(&j, pass->shift, work + 2 * j.padded);
     j.pass.gain = spread(&j, pass->gain, work + 3 * j.padded);
+    j.pass.factor = spread(&j, pass->factor, work + 4 * j.padded);
     j.sums = work + COEFFICIENTS * j.padded;
     return j;
 }

@@ -17,7 +17,10 @@ static inline gdnn_channels gdnn_channels_of(const gdnn_op *op) {
     return (gdnn_channels){x->size[0], x->size[1], pixels};
 }
 
-/* Checks that input 0 is (batch, channels, ...), and asks for the `work` of the calls below. */
+/* Checks that input 0 is (batch, channels, ...). */
+gdnn_status gdnn_check_channels(gdnn_context *ctx, const gdnn_op *op, int64_t channels);
+
+/* Does that, and asks for the `work` of the calls below. */
 gdnn_status gdnn_shape_channels(gdnn_context *ctx, gdnn_op *op, int64_t channels);
 
 /* Overwrites `first` and `second`. The order of the sums depends on the view alone. */

@@ -164,9 +164,14 @@ static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
         gdnn_conv_weight_gradient(pass->ctx, &convolution, &gradient);
     }
     if (op->inputs[0].gradient) {
-        const gdnn_conv_pass back = {!transposed,      dy,
-                                     weight->values,   .to = op->inputs[0].gradient,
-                                     .gate = op->gate, .work = pass->work};
+        const gdnn_conv_pass back = {
+            .transposed = !transposed,
+            .from = dy,
+            .weights = weight->values,
+            .to = op->inputs[0].gradient,
+            .gate = op->gate,
+            .work = pass->work,
+        };
         gdnn_convolve(pass->ctx, &convolution, &back);
     }
     return GDNN_OK;

@@ -23,7 +23,7 @@ typedef struct loan {
     gdnn_tensor *list[2 * GDNN_MAX_PORTS];
 } loan;
 
-/* An operation's work, since the loans are too large for the stack. */
+/* Backward's work, since the loans are too large for the stack. Forward's is the first of them. */
 typedef struct arguments {
     loan values, gradients;
     _Alignas(GDNN_ALIGNMENT) float spare[]; /* a second gradient for each parameter */
@@ -60,10 +60,11 @@ static gdnn_status end_callback(gdnn_context *ctx, gdnn_float_mode mode, const c
 
 static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
     const gdnn_custom_layer_options *host = &definition_of(op->layer)->host;
-    op->work_bytes = sizeof(arguments);
+    op->work_bytes = sizeof(loan);
+    op->backward_work_bytes = sizeof(arguments);
     for (int32_t i = 0; i < op->layer->parameter_count; i++)
-        op->work_bytes =
-            gdnn_bytes_after(op->work_bytes, gdnn_bytes(op->parameters[i].stored, sizeof(float)));
+        op->backward_work_bytes =
+            gdnn_bytes_after(op->backward_work_bytes, gdnn_bytes(op->parameters[i].stored, sizeof(float)));
     if (!host->shape) return GDNN_OK;
 
     gdnn_tensor tensors[GDNN_MAX_PORTS];
@@ -85,7 +86,7 @@ static void lend(gdnn_context *ctx, loan *to, int32_t i, const gdnn_shape *shape
 }
 
 static const gdnn_tensor *const *lend_values(const gdnn_pass *pass, const gdnn_op *op) {
-    loan *values = &((arguments *)pass->work)->values;
+    loan *values = pass->work;
     for (int32_t i = 0; i < op->input_count; i++)
         lend(pass->ctx, values, i, &op->inputs[i].shape, op->inputs[i].data, true);
     for (int32_t i = 0; i < op->layer->parameter_count; i++)

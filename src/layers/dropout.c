@@ -1,5 +1,4 @@
-/* The mask is a hash of the pass's key and each position, so backward makes it again and nothing is stored.
- */
+/* The mask is a hash of the pass's key and each position, so it is never stored: backward makes it again. */
 #include "layers/dropout.h"
 
 #include "core/parallel.h"

@@ -13,14 +13,10 @@ typedef struct group_norm {
     double epsilon;
 } group_norm;
 
-/* Arrays with a float for each channel. Each example keeps those before SAVED_ARRAYS until backward. */
-enum { CENTRE, EXCESS, VARIANCE, SAVED_ARRAYS, FIRST = SAVED_ARRAYS, SECOND, SCALE, SHIFT, GAIN, ARRAYS };
-
 /* The sums are taken around zero, and then around the mean found, until that is close enough. */
 #define MOST_MEASUREMENTS 3
 
-/* A large example is cut into slabs of whole groups, so that a batch smaller than this gives as many tasks.
- */
+/* A large example is cut into slabs of whole groups, so that a small batch still gives enough tasks. */
 #define ENOUGH_TASKS 8
 #define SLAB_FLOATS 32768
 #define SLAB_CHANNELS 32 /* with the channels last: two cache lines, which CPUs fetch together */
@@ -54,11 +50,11 @@ static gdnn_status declare(gdnn_layer *layer) {
 
 static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
     const group_norm *g = op->config;
-    GDNN_TRY(gdnn_shape_channels(ctx, op, g->channels));
+    GDNN_TRY(gdnn_check_channels(ctx, op, g->channels));
     const int64_t of_batch = op->inputs[0].shape.size[0] * g->channels;
-    op->saved_bytes = gdnn_bytes(SAVED_ARRAYS * of_batch, sizeof(float));
-    op->work_bytes = gdnn_bytes(2 * of_batch, sizeof(float));
-    op->scratch_bytes = gdnn_bytes(ARRAYS * g->channels, sizeof(float));
+    op->saved_bytes = gdnn_bytes(GDNN_KEPT_ARRAYS * of_batch, sizeof(float));
+    op->backward_work_bytes = gdnn_bytes(2 * of_batch, sizeof(float));
+    op->scratch_bytes = gdnn_bytes((GDNN_KEPT_ARRAYS + GDNN_PASSING_ARRAYS) * g->channels, sizeof(float));
     return GDNN_OK;
 }
 
@@ -87,34 +83,26 @@ static slab slab_of(const job *j, int64_t task, int32_t part) {
     const int64_t channels = j->config->channels, example = task / j->slabs;
     const gdnn_range groups = gdnn_share(j->config->groups, 1, (int32_t)(task % j->slabs), j->slabs);
     const int64_t first = groups.first * j->group_size;
-    float *scratch = gdnn_scratch(j->ctx, part), *saved = j->op->saved, *arrays[ARRAYS];
-    for (int i = 0; i < ARRAYS; i++)
-        arrays[i] = scratch + i * channels;
-    for (int i = 0; saved && i < SAVED_ARRAYS; i++)
-        arrays[i] = saved + (example * SAVED_ARRAYS + i) * channels + first;
-    for (int i = 0; j->sums && i < 2; i++)
-        arrays[FIRST + i] = j->sums + (example * 2 + i) * channels + first;
-    return (slab){example * channels * j->pixels + (j->channels_last ? first : first * j->pixels),
-                  {.channels = gdnn_length(groups) * j->group_size,
-                   .share = 1 / (float)gdnn_max(1, j->group_size * j->pixels),
-                   .epsilon = (float)j->config->epsilon,
-                   .weight = j->affine.weight ? j->affine.weight->values + first : NULL,
-                   .bias = j->affine.bias ? j->affine.bias->values + first : NULL,
-                   .centre = arrays[CENTRE],
-                   .excess = arrays[EXCESS],
-                   .variance = arrays[VARIANCE],
-                   .first = arrays[FIRST],
-                   .second = arrays[SECOND],
-                   .scale = arrays[SCALE],
-                   .shift = arrays[SHIFT],
-                   .gain = arrays[GAIN]}};
+    slab b = {example * channels * j->pixels + (j->channels_last ? first : first * j->pixels),
+              {.channels = gdnn_length(groups) * j->group_size,
+               .share = 1 / (float)gdnn_max(1, j->group_size * j->pixels),
+               .epsilon = (float)j->config->epsilon,
+               .weight = j->affine.weight ? j->affine.weight->values + first : NULL,
+               .bias = j->affine.bias ? j->affine.bias->values + first : NULL}};
+    float *scratch = gdnn_scratch(j->ctx, part), *saved = j->op->saved;
+    gdnn_place_arrays(&b.s, saved ? saved + example * GDNN_KEPT_ARRAYS * channels + first : scratch,
+                      scratch + GDNN_KEPT_ARRAYS * channels, channels);
+    if (j->sums) {
+        b.s.first = j->sums + example * 2 * channels + first;
+        b.s.second = b.s.first + channels;
+    }
+    return b;
 }
 
 static void sum(const job *j, const slab *b, const float *dy) {
     const struct gdnn_channel_kernels *kernels = gdnn_channel_kernels(j->ctx->isa);
     const gdnn_batch_statistics *s = &b->s;
-    const gdnn_channel_pass pass = {j->op->inputs[0].data, dy, s->centre, .first = s->first,
-                                    .second = s->second};
+    const gdnn_channel_pass pass = gdnn_summing_pass(s, j->op->inputs[0].data, dy);
     memset(s->first, 0, (size_t)s->channels * sizeof(float));
     memset(s->second, 0, (size_t)s->channels * sizeof(float));
     if (j->channels_last)
@@ -127,8 +115,7 @@ static void sum(const job *j, const slab *b, const float *dy) {
 static void map(const job *j, const slab *b, const float *dy, float *result) {
     const struct gdnn_channel_kernels *kernels = gdnn_channel_kernels(j->ctx->isa);
     const gdnn_batch_statistics *s = &b->s;
-    const gdnn_channel_pass pass = {
-        j->op->inputs[0].data, dy, s->centre, s->scale, s->shift, dy ? s->gain : NULL, .result = result};
+    const gdnn_channel_pass pass = gdnn_mapping_pass(s, j->op->inputs[0].data, dy, result);
     if (j->channels_last)
         kernels->map_columns(&pass, &(gdnn_patch){j->pixels, s->channels, j->config->channels}, b->at, 0);
     else

@@ -38,6 +38,7 @@ static void copy(gdnn_context *ctx, gdnn_runs runs, const float *from, float *to
     gdnn_for(ctx, runs.rows * runs.width, GDNN_LINE, time, copy_range, &j);
 }
 
+/* A port as a matrix, each of whose rows holds the whole of `axis` and all that lies within it in memory. */
 static int64_t rows_of(const gdnn_port *port, int64_t axis) {
     const gdnn_shape *shape = &port->shape;
     const int32_t place = gdnn_axis_in(shape, axis);

@@ -2,7 +2,7 @@
 #include "core/parallel.h"
 #include "core/scalar.h"
 #include "kernels/array.h"
-#include "net/layer.h"
+#include "layers/sequence.h"
 
 typedef struct learned {
     int64_t longest, width;
@@ -82,10 +82,8 @@ gdnn_layer *gdnn_learned_positions(gdnn_context *ctx, int64_t longest, int64_t w
 }
 
 static gdnn_status shape_sinusoidal(gdnn_context *ctx, gdnn_op *op) {
-    const gdnn_shape *x = &op->inputs[0].shape;
-    if (x->rank != 3)
-        return gdnn_mismatch(ctx, "takes (batch, time, features), got shape %s", gdnn_shape_text(x).text);
-    op->work_bytes = x->size[0] ? gdnn_bytes(sequence_floats(op), sizeof(float)) : 0;
+    GDNN_TRY(gdnn_check_sequences(ctx, op));
+    op->work_bytes = op->inputs[0].count ? gdnn_bytes(sequence_floats(op), sizeof(float)) : 0;
     return GDNN_OK;
 }
 

@@ -66,7 +66,7 @@ static gdnn_sweep sweep_sizes(const gdnn_op *op, int64_t inputs) {
 }
 
 /* Saved are each sweep's tape and then each inner layer's output. The work holds two arrays the size of the
- * output, which serve the inner layers in turn, and then a sweep's own. */
+ * output, which serve the inner layers in turn, and then in backward a sweep's own. */
 typedef struct stack {
     const gdnn_pass *pass;
     const gdnn_op *op;
@@ -95,7 +95,8 @@ static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
     GDNN_TRY(gdnn_shape_check(ctx, &op->output.shape));
     const stack s = stack_of(NULL, op);
     op->saved_bytes = gdnn_bytes_after(s.outputs_at, gdnn_bytes(r->layers - 1, s.output_bytes));
-    op->work_bytes = gdnn_bytes_after(s.sweep_work_at, s.sweep.work);
+    op->work_bytes = s.sweep_work_at;
+    op->backward_work_bytes = gdnn_bytes_after(s.sweep_work_at, s.sweep.work);
     op->scratch_bytes = s.sweep.scratch;
     return GDNN_OK;
 }
@@ -138,7 +139,6 @@ static gdnn_sweep sweep_of(const stack *s, int64_t level, int64_t direction, flo
     sweep.y = y + direction * r->hidden;
     sweep.y_stride = r->hidden << r->bidirectional;
     sweep.tape = s->op->saved ? at(s->op->saved, (size_t)index * s->sweep.tape) : NULL;
-    sweep.work = at(s->pass->work, s->sweep_work_at);
     for (int i = 0; i < 2 && s->op->layer->kind->state_names[i]; i++) {
         const gdnn_state *state = &s->op->state[i];
         const size_t bytes = (size_t)(index * sweep.batch * r->hidden) * sizeof(float);
@@ -188,6 +188,7 @@ static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
         drop(&s, level, gradient_of(&s, level));
         for (int64_t direction = 0; direction <= r->bidirectional; direction++) {
             gdnn_sweep sweep = sweep_of(&s, level, direction, gradient_of(&s, level));
+            sweep.work = at(pass->work, s.sweep_work_at);
             sweep.dx = level > lowest ? gradient_of(&s, level - 1) : NULL;
             gdnn_sweep_backward(pass, &sweep);
         }

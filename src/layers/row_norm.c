@@ -47,7 +47,8 @@ static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
                              gdnn_shape_text(x).text);
     const int64_t rows = op->inputs[0].count / n->features;
     op->saved_bytes = gdnn_bytes(rows, sizeof(gdnn_row_statistics));
-    op->work_bytes = gdnn_bytes(gdnn_chunk_count(rows, n->features) * 2 * padded(n->features), sizeof(float));
+    op->backward_work_bytes =
+        gdnn_bytes(gdnn_chunk_count(rows, n->features) * 2 * padded(n->features), sizeof(float));
     return GDNN_OK;
 }
 

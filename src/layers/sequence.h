@@ -7,7 +7,7 @@
 static inline gdnn_status gdnn_check_sequences(gdnn_context *ctx, gdnn_op *op) {
     const gdnn_shape *x = &op->inputs[0].shape;
     if (x->rank != 3)
-        return gdnn_mismatch(ctx, "takes (batch, time, features), got %s", gdnn_shape_text(x).text);
+        return gdnn_mismatch(ctx, "takes (batch, time, features), got shape %s", gdnn_shape_text(x).text);
     if (op->input_count == 1) return GDNN_OK;
     gdnn_port *lengths = &op->inputs[1];
     if (lengths->shape.rank != 1 || lengths->shape.size[0] != x->size[0])

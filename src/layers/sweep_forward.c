@@ -1,3 +1,4 @@
+/* A chunk's inputs go through one tall product. Each of its steps then adds a short one, of the state. */
 #include "layers/band.h"
 
 #include <string.h>
@@ -14,7 +15,8 @@ static gdnn_block block_of(const gdnn_band *band, int which, int64_t rows, const
         .a = a,
         .a_row_stride = stride,
         .a_depth_stride = 1,
-        .start = sweep->parameter_count > GDNN_BIAS_IH ? weight[GDNN_BIAS_IH].values : NULL,
+        .start =
+            sweep->parameter_count > GDNN_BIAS_IH ? sweep->parameters[GDNN_BIAS_IH + which].values : NULL,
         .c = band->sums[which],
         .c_stride = band->all->sum_stride,
     };
@@ -73,8 +75,8 @@ static void run_chunk(const gdnn_band *band, gdnn_range steps) {
     gdnn_look_ahead ahead;
     block.ahead = band->tape_rows ? &ahead : NULL;
     for (int64_t step = steps.first; step < steps.end; step++) {
-        block.depth =
-            step || all->sweep->start[0] ? all->sweep->hidden : 1; /* zeros add nothing to the bias */
+        /* A state of zeros adds nothing to the bias, so the least depth will do. */
+        block.depth = step || all->sweep->start[0] ? all->sweep->hidden : 1;
         if (block.ahead) ahead = gdnn_band_look_ahead(band, step);
         gdnn_band_multiply(band, &block, &matrix, step);
         run_cells(band, step, band->sums[0] + (step - steps.first) * band->rows * all->sum_stride);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "support/machine.h"
+#include "support/models.h"
 #include "support/properties.h"
 
 #include <math.h>
@@ -24,18 +25,6 @@ static inline round_trip run_round_trip(gdnn_layer *layer, const gdnn_tensor *x,
 
 static inline gdnn_status try_predict(gdnn_layer *layer, const gdnn_tensor *x) {
     return gdnn_predict(KEEP(gdnn_net_create(ctx, KEEP(layer))), x, empty_tensor());
-}
-
-static inline gdnn_tensor *parameter_of(gdnn_layer *layer, const char *name) {
-    gdnn_tensor *values = empty_tensor();
-    OK(gdnn_read_parameter(layer, name, values));
-    return values;
-}
-
-static inline gdnn_tensor *gradient_of(gdnn_layer *layer, const char *name) {
-    gdnn_tensor *values = empty_tensor();
-    OK(gdnn_read_gradient(layer, name, values));
-    return values;
 }
 
 /* Sets a vector of the layer to values within 1 of `middle`, and returns them. */

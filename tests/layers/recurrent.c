@@ -264,7 +264,7 @@ TEST(bad_inputs_are_refused) {
     gdnn_tensor *lengths = KEEP(gdnn_tensor_wrap(ctx, GDNN_I32, SHAPE(2), ((int32_t[]){3, 4})));
 #define PREDICT(...) gdnn_predict_many(net, 2, (const gdnn_tensor *[]){__VA_ARGS__}, 1, &y)
     FAILS(PREDICT(random_tensor(SHAPE(2, 4)), lengths), GDNN_SHAPE_MISMATCH,
-          "(batch, time, features), got (2, 4)");
+          "(batch, time, features), got shape (2, 4)");
     FAILS(PREDICT(random_tensor(SHAPE(2, 3, 6)), lengths), GDNN_SHAPE_MISMATCH, "takes 4 features, got 6");
     FAILS(PREDICT(x, random_indices(3, SHAPE(3))), GDNN_SHAPE_MISMATCH, "lengths of shape (2), got (3)");
     FAILS(PREDICT(x, lengths), GDNN_INVALID_ARGUMENT, "from 0 to 3, got 4 at position 1");
