@@ -14,11 +14,13 @@ test-hard-suites: all $(BUILD)/hard-tests $(BUILD)/locales/de_DE/LC_NUMERIC ## R
 if_chosen = $(if $(ONLY),$(if $(strip $(foreach text,$(ONLY),$(findstring $(text),$(1:%.o=%.c)))),$(2)),$(2))
 BOTH_PROGRAMS = $(or $(strip $(call if_chosen,$(HARD_OBJECTS),test-hard-suites) $(call if_chosen,$(TEST_OBJECTS),test)),test)
 
+# Both use GCC. Clang takes many minutes to instrument the unrolled tiles, and its ThreadSanitizer is blind to
+# loads and stores of more than 16 bytes.
 test-asan: ## Run both test programs under AddressSanitizer and UndefinedBehaviorSanitizer; takes ONLY
-	ASAN_OPTIONS=detect_leaks=1 UBSAN_OPTIONS=print_stacktrace=1 $(MAKE) BUILD=$(BUILD)/asan CC=clang \
-		CFLAGS='-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all' $(BOTH_PROGRAMS)
+	ASAN_OPTIONS=detect_leaks=1 UBSAN_OPTIONS=print_stacktrace=1 $(MAKE) BUILD=$(BUILD)/asan CC=gcc \
+		CFLAGS='-O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all' $(BOTH_PROGRAMS)
 
-# GCC's, since Clang's is blind to loads and stores of more than 16 bytes. Tests start threads after fork().
+# Tests start threads after fork().
 test-tsan: ## Run the tests under ThreadSanitizer; takes ONLY
 	TSAN_OPTIONS='halt_on_error=1 die_after_fork=0 atexit_sleep_ms=0' $(MAKE) BUILD=$(BUILD)/tsan CC=gcc \
 		CFLAGS='-O2 -g1 -fsanitize=thread' test
