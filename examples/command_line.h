@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_FLAGS = 24 };
+enum { MOST_FLAGS = 24, FIRST_FLAG = 256 /* for getopt, past any letter */ };
 
 /* A flag sets one of the four variables, which holds the default until then. */
 typedef struct flag {
@@ -31,7 +31,8 @@ typedef struct command {
 
 static inline _Noreturn void exit_with_usage(const command *c, int status) {
     FILE *stream = status ? stderr : stdout;
-    fprintf(stream, "usage: %s [options] %s\n", c->program, c->operand ? c->operand : "");
+    fprintf(stream, "usage: %s [options]%s%s\n", c->program, c->operand ? " " : "",
+            c->operand ? c->operand : "");
     if (status) fputs("--help lists the options.\n", stream);
     for (const flag *f = c->flags; f->name && !status; f++) {
         printf("  --%s %-*s %s", f->name, 16 - (int)strlen(f->name), f->takes ? f->takes : "", f->help);
@@ -68,10 +69,10 @@ static inline void set_flag(const command *c, const flag *f, const char *value) 
 static inline const char *parse_command(const command *c, int argc, char **argv) {
     struct option known[MOST_FLAGS + 2] = {{"help", no_argument, NULL, 'h'}};
     for (int i = 0; i < MOST_FLAGS && c->flags[i].name; i++)
-        known[i + 1] = (struct option){c->flags[i].name, c->flags[i].takes != NULL, NULL, 'h' + 1 + i};
+        known[i + 1] = (struct option){c->flags[i].name, c->flags[i].takes != NULL, NULL, FIRST_FLAG + i};
     for (int found; (found = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
-        if (found <= 'h') exit_with_usage(c, found == 'h' ? 0 : 2);
-        set_flag(c, &c->flags[found - 'h' - 1], optarg);
+        if (found < FIRST_FLAG) exit_with_usage(c, found == 'h' ? 0 : 2);
+        set_flag(c, &c->flags[found - FIRST_FLAG], optarg);
     }
     if (argc - optind != (c->operand != NULL)) exit_with_usage(c, 2);
     return argv[optind];

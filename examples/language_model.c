@@ -32,12 +32,17 @@ typedef struct job {
 } job;
 
 static options parse_options(int argc, char **argv) {
-    options o = {.width = 128, .layers = 2, .heads = 4, .length = 64, .batch = 16, .steps = 2000};
-    o.rate = 3e-3;
-    o.report = 100;
-    o.sample = 400;
-    o.temperature = 0.8;
-    o.seed = 1;
+    options o = {.width = 128,
+                 .layers = 2,
+                 .heads = 4,
+                 .length = 64,
+                 .batch = 16,
+                 .steps = 2000,
+                 .rate = 3e-3,
+                 .report = 100,
+                 .sample = 400,
+                 .temperature = 0.8,
+                 .seed = 1};
     const char *model = "transformer";
     const flag flags[] = {
         {"model", "NAME", "transformer or lstm", .text = &model},

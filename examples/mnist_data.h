@@ -20,8 +20,8 @@ static inline bool mnist_refuse(const char *path, const char *problem) {
     fprintf(stderr, "%s%s\n", path, problem);
     fputs("Put an intact copy there, or name another folder with DATA=folder (or --data). It needs the\n"
           "files train-images-idx3-ubyte, train-labels-idx1-ubyte, t10k-images-idx3-ubyte and\n"
-          "t10k-labels-idx1-ubyte, gzipped or plain. `make setup` installs Fashion-MNIST "
-          "in\n" MNIST_DEFAULT_FOLDER ".\n",
+          "t10k-labels-idx1-ubyte, gzipped or plain.\n"
+          "`make setup` installs Fashion-MNIST in " MNIST_DEFAULT_FOLDER ".\n",
           stderr);
     return false;
 }

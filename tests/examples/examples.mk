@@ -1,11 +1,12 @@
 # The examples, run as programs.
 
-EXAMPLE_CHECKS := pendulum serve $(if $(filter 1,$(IO)),mnist)
+EXAMPLE_CHECKS := pendulum serve audio_effect language_model lecture/surface \
+	$(if $(filter 1,$(IO)),mnist convnet lecture/batches)
 
 .PHONY: test-examples
 
 $(EXAMPLE_CHECKS:%=test-example-%): test-example-%: $(BUILD)/examples/% FORCE
-	tests/examples/check $* $<
+	tests/examples/check $<
 
 test-example-races: FORCE
 	$(MAKE) BUILD=$(BUILD)/tsan IO=0 BLAS=none CFLAGS='-O1 -g -fsanitize=thread' test-example-serve
