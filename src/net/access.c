@@ -2,6 +2,7 @@
 #include "core/convert.h"
 #include "core/float_mode.h"
 #include "net/catalog.h"
+#include "net/children.h"
 
 #include <string.h>
 
@@ -44,19 +45,23 @@ static void copy_in(gdnn_isa isa, gdnn_parameter *parameter, side which, const g
     }
 }
 
-static gdnn_status find(gdnn_layer *layer, const char *name, side which, gdnn_parameter **parameter) {
+static gdnn_status refuse_name(gdnn_layer *layer, const char *name) {
     const gdnn_catalog *catalog;
     GDNN_TRY(gdnn_catalog_of(layer, &catalog));
-    if (!name) return gdnn_null_pointer(layer->ctx, "name");
-    const gdnn_entry *entry = gdnn_catalog_find(catalog, name);
-    if (!entry && !catalog->entry_count)
+    if (!catalog->entry_count)
         return gdnn_invalid(layer->ctx, "there is no parameter \"%s\": the layer has none", name);
-    if (!entry)
-        return gdnn_invalid(layer->ctx, "there is no parameter \"%s\"; the names run from \"%s\" to \"%s\"",
-                            name, catalog->entries[0].name, catalog->entries[catalog->entry_count - 1].name);
-    if (which == GRADIENT && entry->parameter->is_buffer)
+    return gdnn_invalid(layer->ctx, "there is no parameter \"%s\"; the names run from \"%s\" to \"%s\"", name,
+                        catalog->entries[0].name, catalog->entries[catalog->entry_count - 1].name);
+}
+
+/* Not by the catalog, which a model that is still being built would have to make anew after each layer. */
+static gdnn_status find(gdnn_layer *layer, const char *name, side which, gdnn_parameter **parameter) {
+    if (!layer) return GDNN_INVALID_ARGUMENT;
+    if (!name) return gdnn_null_pointer(layer->ctx, "name");
+    *parameter = gdnn_find_parameter(layer, name);
+    if (!*parameter) return refuse_name(layer, name);
+    if (which == GRADIENT && (*parameter)->is_buffer)
         return gdnn_invalid(layer->ctx, "%s is a buffer, which has no gradient", name);
-    *parameter = entry->parameter;
     return GDNN_OK;
 }
 

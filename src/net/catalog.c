@@ -6,9 +6,7 @@
 #include <string.h>
 
 static gdnn_entry **name_bucket(const gdnn_catalog *catalog, const char *name) {
-    uint64_t hash = 0;
-    for (const char *c = name; *c; c++)
-        hash = gdnn_random_bits(hash, (unsigned char)*c);
+    uint64_t hash = gdnn_hash_name(catalog, name, strlen(name));
     while (catalog->by_name[hash &= catalog->mask] && strcmp(catalog->by_name[hash]->name, name) != 0)
         hash++;
     return &catalog->by_name[hash];

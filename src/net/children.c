@@ -1,21 +1,16 @@
 /* Adding layers to containers. */
 #include "net/children.h"
 
-#include "core/random.h"
 #include "net/walk.h"
 
 #include <stdio.h>
 #include <string.h>
 
 /* The room for the children is followed, in the same block, by an open hash table of their names, with two
- * buckets for each. A bucket holds a position plus one, or 0. The hash starts from the container's address,
- * so that a file cannot choose names that collide. */
+ * buckets for each. A bucket holds a position plus one, or 0. */
 static int32_t *bucket_of(const gdnn_layer *container, const char *name, size_t length) {
     int32_t *buckets = (int32_t *)(container->children + container->child_capacity);
-    uint64_t hash = (uintptr_t)container;
-    for (size_t i = 0; i < length; i++)
-        hash = gdnn_random_bits(hash, (unsigned char)name[i]);
-    for (;; hash++) {
+    for (uint64_t hash = gdnn_hash_name(container, name, length);; hash++) {
         int32_t *bucket = &buckets[hash & (2 * container->child_capacity - 1)];
         if (!*bucket) return bucket;
         const char *held = container->children[*bucket - 1].name;
@@ -25,6 +20,19 @@ static int32_t *bucket_of(const gdnn_layer *container, const char *name, size_t 
 
 int32_t gdnn_find_child(const gdnn_layer *container, const char *name, size_t length) {
     return container->children ? *bucket_of(container, name, length) - 1 : -1;
+}
+
+gdnn_parameter *gdnn_find_parameter(const gdnn_layer *layer, const char *name) {
+    while (layer->kind->expand) {
+        const size_t length = strcspn(name, ".");
+        const int32_t child = gdnn_find_child(layer, name, length);
+        if (child < 0 || !name[length] || layer->failure->status) return NULL;
+        layer = layer->children[child].layer;
+        name += length + 1;
+    }
+    for (int32_t i = 0; i < layer->parameter_count; i++)
+        if (!strcmp(layer->parameters[i].name, name)) return &layer->parameters[i];
+    return NULL;
 }
 
 static void put_child(gdnn_layer *container, int32_t position, gdnn_child child) {
@@ -58,8 +66,16 @@ gdnn_status gdnn_check_name(gdnn_context *ctx, const char *name, size_t length) 
     return GDNN_OK;
 }
 
-static gdnn_status refuse_cycle(void *container, const gdnn_path *path, gdnn_layer *layer) {
-    return layer == container ? gdnn_invalid(layer->ctx, "a container cannot hold itself") : GDNN_OK;
+typedef struct survey {
+    const gdnn_layer *container;
+    int32_t layers;
+} survey;
+
+/* Counting here keeps a large block that is added over and over from costing a walk each time. */
+static gdnn_status admit(void *user, const gdnn_path *path, gdnn_layer *layer) {
+    survey *s = user;
+    if (layer == s->container) return gdnn_invalid(layer->ctx, "a container cannot hold itself");
+    return gdnn_check_layer_count(layer->ctx, ++s->layers);
 }
 
 static gdnn_status check_container(const gdnn_layer *container, const char *sources) {
@@ -78,13 +94,10 @@ static gdnn_status check_child(gdnn_layer *container, const char *name, gdnn_lay
                                const char *sources) {
     gdnn_context *ctx = container->ctx;
     if (child->ctx != ctx) return gdnn_invalid(ctx, "a layer must come from its container's context");
-    if (container->child_count == GDNN_MAX_LAYERS)
-        return gdnn_invalid(ctx, "a container holds at most %d layers", GDNN_MAX_LAYERS);
     GDNN_TRY(gdnn_check_name(ctx, name, strlen(name)));
     if (gdnn_find_child(container, name, strlen(name)) >= 0)
         return gdnn_invalid(ctx, "the container already has a layer named \"%s\"", name);
-    if (sources) GDNN_TRY(container->kind->check_sources(container, name, sources));
-    return gdnn_walk(ctx, child, refuse_cycle, container);
+    return sources ? container->kind->check_sources(container, name, sources) : GDNN_OK;
 }
 
 static gdnn_status adopt(gdnn_layer *container, const char *name, gdnn_layer *child, const char *sources) {
@@ -95,6 +108,8 @@ static gdnn_status adopt(gdnn_layer *container, const char *name, gdnn_layer *ch
     snprintf(position, sizeof position, "%" PRId32, container->child_count);
     if (!name) name = position;
     GDNN_TRY(check_child(container, name, child, sources));
+    survey s = {container, container->layers_added};
+    GDNN_TRY(gdnn_walk(ctx, child, admit, &s));
     GDNN_TRY(make_room(container));
 
     size_t name_size = strlen(name) + 1, sources_size = sources ? strlen(sources) + 1 : 0;
@@ -103,6 +118,7 @@ static gdnn_status adopt(gdnn_layer *container, const char *name, gdnn_layer *ch
     put_child(container, container->child_count++,
               (gdnn_child){child, memcpy(text, name, name_size),
                            sources ? memcpy(text + name_size, sources, sources_size) : NULL});
+    container->layers_added = s.layers;
     ctx->structure_version++;
     return GDNN_OK;
 }
@@ -113,8 +129,10 @@ gdnn_status gdnn_add_child(gdnn_layer *container, const char *name, gdnn_layer *
                                    : GDNN_INVALID_ARGUMENT;
     if (!status) return GDNN_OK;
     /* A sealed container is whole, and its nets go on working. */
-    if (container && container->failure && !container->failure->status && !atomic_load(&container->sealed))
+    if (container && container->failure && !container->failure->status && !atomic_load(&container->sealed)) {
         *container->failure = container->ctx->failure;
+        container->ctx->structure_version++;
+    }
     gdnn_layer_free(child);
     return status;
 }

@@ -1,3 +1,4 @@
+/* What the sequential and the residual container share. */
 #pragma once
 
 #include "net/plan.h"

@@ -1,6 +1,6 @@
 /* The container whose children are wired by name. */
 #include "net/children.h"
-#include "net/containers.h"
+#include "net/plan.h"
 
 #include <string.h>
 

@@ -1,6 +1,7 @@
 /* Drawing a model's parameters afresh. */
 #include "core/random.h"
 #include "net/catalog.h"
+#include "net/draw.h"
 #include "net/orthogonal.h"
 
 static bool needs_matrix(int32_t initializer) {
@@ -26,7 +27,8 @@ static double variance_of(const gdnn_shape *shape, int32_t initializer) {
 }
 
 /* Draws through a copy of the declaration that has the initializer's distribution. */
-static void draw(gdnn_parameter *parameter, int32_t initializer, uint64_t random_key, float gain) {
+static void draw(gdnn_context *ctx, gdnn_parameter *parameter, int32_t initializer, uint64_t random_key,
+                 float gain) {
     gdnn_parameter wanted = *parameter;
     if (initializer == GDNN_INIT_CONSTANT) {
         wanted.initial_value = gain;
@@ -38,7 +40,7 @@ static void draw(gdnn_parameter *parameter, int32_t initializer, uint64_t random
         wanted.initial_spread =
             (float)sqrt(variance_of(&parameter->shape, initializer) * (wanted.normal ? 1 : 3));
     }
-    gdnn_parameter_draw(&wanted, random_key, gain);
+    gdnn_parameter_draw(ctx, &wanted, random_key, gain);
     gdnn_parameter_changed(parameter);
 }
 
@@ -72,7 +74,7 @@ static void draw_selected(gdnn_context *ctx, const gdnn_catalog *catalog, const 
         if (initializer == GDNN_INIT_ORTHOGONAL)
             gdnn_draw_orthogonal(ctx, entry->parameter, key, gain, work);
         else
-            draw(entry->parameter, initializer, key, gain);
+            draw(ctx, entry->parameter, initializer, key, gain);
     }
 }
 

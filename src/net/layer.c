@@ -3,6 +3,7 @@
 #include "core/float_mode.h"
 #include "core/random.h"
 #include "net/catalog.h"
+#include "net/draw.h"
 
 #include <string.h>
 
@@ -104,26 +105,6 @@ gdnn_status gdnn_layer_allocate(gdnn_layer *layer) {
     return GDNN_OK;
 }
 
-typedef struct distribution {
-    uint64_t key;
-    const gdnn_parameter *parameter;
-    float spread;
-} distribution;
-
-static float draw(const void *source, int64_t position) {
-    const distribution *d = source;
-    const gdnn_parameter *p = d->parameter;
-    if (position >= p->zeroed.first && position < p->zeroed.end) return 0;
-    if (d->spread == 0) return p->initial_value;
-    return p->initial_value +
-           d->spread * (p->normal ? gdnn_random_normal : gdnn_random_signed)(d->key, (uint64_t)position);
-}
-
-void gdnn_parameter_draw(gdnn_parameter *parameter, uint64_t random_key, float gain) {
-    gdnn_parameter_generate(parameter, draw,
-                            &(distribution){random_key, parameter, parameter->initial_spread * gain});
-}
-
 gdnn_layer *gdnn_layer_create(gdnn_context *ctx, const gdnn_layer_kind *kind, const void *config) {
     if (!ctx) return NULL;
     GDNN_OWN_FLOAT_MODE;
@@ -132,7 +113,7 @@ gdnn_layer *gdnn_layer_create(gdnn_context *ctx, const gdnn_layer_kind *kind, co
     if (gdnn_layer_allocate(layer)) return abandon(layer);
     uint64_t key = gdnn_stream_key(ctx->seed, GDNN_STREAM_WEIGHTS, ctx->draws_made++);
     for (int32_t i = 0; i < layer->parameter_count; i++)
-        gdnn_parameter_draw(&layer->parameters[i], gdnn_random_bits(key, (uint64_t)i), 1);
+        gdnn_parameter_draw(ctx, &layer->parameters[i], gdnn_random_bits(key, (uint64_t)i), 1);
     return layer;
 }
 

@@ -73,8 +73,7 @@ typedef struct gdnn_layer_kind {
 
     const char *state_names[2]; /* of what a recurrent leaf carries from call to call */
 
-    /* Leaves. Sets the output's shape and the memory needed. Without it, the output is shaped like input 0.
-     */
+    /* Leaves. Sets the output's shape, which is otherwise that of input 0, and the memory needed. */
     gdnn_status (*shape)(gdnn_context *ctx, gdnn_op *op);
     /* Optional. Refuses a pass before any operation has run. */
     gdnn_status (*check)(const gdnn_pass *pass, const gdnn_op *op);
@@ -116,6 +115,7 @@ struct gdnn_layer {
 
     gdnn_child *children;
     int32_t child_count;
+    int32_t layers_added; /* the children, and all that they held at the time */
     size_t child_capacity;
     atomic_bool sealed;
     gdnn_failure *failure; /* of a container: its first failure to add a child */
@@ -130,9 +130,6 @@ gdnn_layer *gdnn_layer_create(gdnn_context *ctx, const gdnn_layer_kind *kind, co
 /* Its first two steps, for loaders, which check the declared shapes before allocating and draw nothing. */
 gdnn_layer *gdnn_layer_declare(gdnn_context *ctx, const gdnn_layer_kind *kind, const void *config);
 gdnn_status gdnn_layer_allocate(gdnn_layer *layer);
-
-/* Draws a parameter's values as it declared, with the spread times `gain`. */
-void gdnn_parameter_draw(gdnn_parameter *parameter, uint64_t random_key, float gain);
 
 /* For a kind's `declare`. */
 gdnn_status gdnn_declare_parameter(gdnn_layer *layer, gdnn_parameter declaration);

@@ -135,7 +135,7 @@ gdnn_status gdnn_net_reserve(gdnn_net *net, int32_t input_count, const gdnn_tens
     }
     GDNN_TRY(gdnn_net_take_shapes(net, input_count, inputs, GDNN_PREDICTING));
     GDNN_TRY(make_room(net));
-    const gdnn_catalog *catalog; /* which blending, clipping and reading by name go through */
+    const gdnn_catalog *catalog; /* which blending, clipping and the flat vectors go through */
     if (net->layer->ctx == net->ctx) GDNN_TRY(gdnn_catalog_of(net->layer, &catalog));
     gdnn_pool_start(net->ctx);
     return GDNN_OK;
@@ -147,7 +147,7 @@ uint64_t gdnn_net_weights_version(const gdnn_net *net) {
         const gdnn_layer *layer = net->plan.nodes[i]->layer;
         if (layer) sum += layer->settings_version;
         for (int32_t p = 0; layer && p < layer->parameter_count; p++)
-            if (!layer->parameters[p].is_buffer) sum += layer->parameters[p].version;
+            sum += layer->parameters[p].version;
     }
     return sum;
 }

@@ -5,9 +5,10 @@
 
 #include "core/memory.h"
 #include "core/parallel.h"
-#include "core/random.h"
 #include "kernels/weights.h"
+#include "net/draw.h"
 
+#include <math.h>
 #include <string.h>
 
 #define GROUP 8 /* vectors that pass through a reflection together; at length 1,024 they stay in L1 */
@@ -22,8 +23,7 @@ typedef struct basis {
 } basis;
 
 static basis basis_of(const gdnn_parameter *parameter) {
-    const int64_t rows = parameter->shape.size[0],
-                  columns = gdnn_shape_span(&parameter->shape, 1, parameter->shape.rank),
+    const int64_t rows = parameter->shape.size[0], columns = gdnn_row_length(parameter),
                   length = gdnn_max(rows, columns);
     return (basis){gdnn_min(rows, columns), length, gdnn_round_up(length, GDNN_LINE),
                    .in_rows = rows <= columns};
@@ -39,11 +39,11 @@ static void draw_normals(const void *job, int32_t part, int32_t parts) {
     const basis *b = job;
     for (int64_t j = part; j < b->count; j += parts) {
         float *u = b->normals + j * b->stride;
+        gdnn_draw_normals(b->isa, b->random_key, (gdnn_positions){j * b->length + j, 1, b->length - j},
+                          u + j);
         double square = 0;
-        for (int64_t k = j; k < b->length; k++) {
-            u[k] = gdnn_random_normal(b->random_key, (uint64_t)(j * b->length + k));
+        for (int64_t k = j; k < b->length; k++)
             square += (double)u[k] * u[k];
-        }
         if (square == 0) continue;
         const double length = sqrt(square), scale = 1 / sqrt(square + length * fabsf(u[j]));
         u[j] = (float)((u[j] + copysign(length, u[j])) * scale);
@@ -52,8 +52,7 @@ static void draw_normals(const void *job, int32_t part, int32_t parts) {
     }
 }
 
-/* Starts each vector with the sign that its own reflection will undo, as QR with a positive diagonal has it.
- */
+/* Each vector starts with the sign that its own reflection undoes, as in a QR with a positive diagonal. */
 static void reflect_axes(const void *job, int32_t part, int32_t parts) {
     const basis *b = job;
     for (int64_t first = part * GROUP; first < b->count; first += parts * GROUP) {
@@ -70,10 +69,11 @@ static void reflect_axes(const void *job, int32_t part, int32_t parts) {
     }
 }
 
-static float element(const void *source, int64_t position) {
+static void copy_elements(const void *source, gdnn_positions positions, float *to) {
     const basis *b = source;
-    return b->in_rows ? b->vectors[position / b->length * b->stride + position % b->length]
-                      : b->vectors[position % b->count * b->stride + position / b->count];
+    for (int64_t i = 0, at = positions.first; i < positions.count; i++, at += positions.step)
+        to[i] = b->in_rows ? b->vectors[at / b->length * b->stride + at % b->length]
+                           : b->vectors[at % b->count * b->stride + at / b->count];
 }
 
 void gdnn_draw_orthogonal(gdnn_context *ctx, gdnn_parameter *parameter, uint64_t random_key, float gain,
@@ -84,8 +84,8 @@ void gdnn_draw_orthogonal(gdnn_context *ctx, gdnn_parameter *parameter, uint64_t
     b.gain = gain;
     b.normals = memset(work, 0, gdnn_orthogonal_work(parameter));
     b.vectors = b.normals + b.count * b.stride;
-    const int64_t time = 10 * parameter->count; /* of the draws; reflecting takes longer */
+    const int64_t time = 2 * parameter->count; /* of the draws; reflecting takes longer */
     gdnn_run_parts(ctx, time, b.count, draw_normals, &b);
     gdnn_run_parts(ctx, time, gdnn_divide_up(b.count, GROUP), reflect_axes, &b);
-    gdnn_parameter_generate(parameter, element, &b);
+    gdnn_parameter_generate(ctx, parameter, copy_elements, &b);
 }

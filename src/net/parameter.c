@@ -3,33 +3,25 @@
 #include "core/error.h"
 #include "core/memory.h"
 #include "kernels/array.h"
-#include "kernels/matrix.h"
 
 #include <string.h>
-
-static int64_t row_length(const gdnn_parameter *parameter) {
-    return gdnn_shape_span(&parameter->shape, 1, parameter->shape.rank);
-}
 
 static int64_t tap_count(const gdnn_parameter *parameter) {
     return gdnn_shape_span(&parameter->shape, 2, parameter->shape.rank);
 }
 
-/* The row in panels that holds a column of the public matrix. */
-static int64_t stored_row(const gdnn_parameter *parameter, int64_t column) {
+gdnn_place gdnn_place_in_panels(const gdnn_parameter *parameter, float *stored, int64_t row, int64_t column) {
+    const gdnn_matrix panels = gdnn_in_panels(stored, gdnn_row_length(parameter), parameter->shape.size[0]);
     const int64_t taps = tap_count(parameter);
-    return taps == 1 ? column : column % taps * parameter->shape.size[1] + column / taps;
-}
-
-static gdnn_matrix panels_of(const gdnn_parameter *parameter, const float *stored) {
-    return gdnn_in_panels(stored, row_length(parameter), parameter->shape.size[0]);
+    return gdnn_matrix_at(&panels,
+                          taps == 1 ? column : column % taps * parameter->shape.size[1] + column / taps, row);
 }
 
 gdnn_status gdnn_parameter_measure(gdnn_context *ctx, gdnn_parameter *parameter) {
     GDNN_TRY(gdnn_shape_check(ctx, &parameter->shape));
     parameter->count = gdnn_shape_count(&parameter->shape);
     if (parameter->layout == GDNN_IN_PANELS)
-        parameter->stored = gdnn_round_up(parameter->shape.size[0], GDNN_LINE) * row_length(parameter);
+        parameter->stored = gdnn_round_up(parameter->shape.size[0], GDNN_LINE) * gdnn_row_length(parameter);
     else
         parameter->stored = gdnn_round_up(parameter->count, GDNN_LINE);
     return GDNN_OK;
@@ -56,24 +48,6 @@ gdnn_status gdnn_parameter_allocate_gradient(gdnn_context *ctx, gdnn_parameter *
     return gdnn_parameter_array(ctx, parameter->owner, parameter, &parameter->gradient);
 }
 
-void gdnn_parameter_generate(gdnn_parameter *parameter,
-                             float (*element)(const void *source, int64_t position), const void *source) {
-    gdnn_parameter_changed(parameter);
-    if (parameter->layout == GDNN_AS_PUBLIC) {
-        for (int64_t i = 0; i < parameter->count; i++)
-            parameter->values[i] = element(source, i);
-        return;
-    }
-    const gdnn_matrix panels = panels_of(parameter, parameter->values);
-    const int64_t rows = parameter->shape.size[0], length = row_length(parameter);
-    for (int64_t first = 0; first < rows; first += GDNN_PANEL)
-        for (int64_t column = 0; column < length; column++) {
-            float *stored = gdnn_matrix_at(&panels, stored_row(parameter, column), first).data;
-            for (int64_t row = first; row < gdnn_min(rows, first + GDNN_PANEL); row++)
-                *stored++ = element(source, row * length + column);
-        }
-}
-
 static void transfer(gdnn_isa isa, const gdnn_parameter *parameter, float *stored, int64_t first,
                      int64_t count, float *public, bool to_public) {
     if (parameter->layout == GDNN_AS_PUBLIC) {
@@ -83,15 +57,14 @@ static void transfer(gdnn_isa isa, const gdnn_parameter *parameter, float *store
             memcpy(stored + first, public, (size_t)count * sizeof(float));
         return;
     }
-    const gdnn_matrix panels = panels_of(parameter, stored);
-    const int64_t length = row_length(parameter), taps = tap_count(parameter);
+    const int64_t length = gdnn_row_length(parameter), taps = tap_count(parameter);
     while (count) { /* whole rows within a panel, or a piece of one row */
         int64_t row = first / length, column = first % length;
         int64_t rows = column ? 1 : gdnn_max(1, gdnn_min(count / length, GDNN_PANEL - row % GDNN_PANEL));
         int64_t columns = gdnn_min(count, length - column);
         for (int64_t j = 0, run; j < columns; j += run) { /* columns that are stored evenly apart */
             run = taps == 1 ? columns : gdnn_min(columns - j, taps - (column + j) % taps);
-            gdnn_place place = gdnn_matrix_at(&panels, stored_row(parameter, column + j), row);
+            gdnn_place place = gdnn_place_in_panels(parameter, stored, row, column + j);
             if (taps > 1) place.stride *= parameter->shape.size[1];
             if (to_public)
                 gdnn_array_kernels(isa)->transpose(run, rows, place.data, place.stride, public + j, length);
@@ -118,13 +91,10 @@ void gdnn_buffer_remember(gdnn_parameter *buffer) {
     if (!buffer->pending && !buffer->remembered)
         memcpy(buffer->gradient, buffer->values, (size_t)buffer->stored * sizeof(float));
     buffer->remembered = true;
-    buffer->version++;
 }
 
 void gdnn_parameter_roll_back(gdnn_parameter *parameter) {
-    if (parameter->is_buffer && parameter->pending) {
+    if (parameter->is_buffer && parameter->pending)
         memcpy(parameter->values, parameter->gradient, (size_t)parameter->stored * sizeof(float));
-        parameter->version++;
-    }
     gdnn_parameter_settle(parameter);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/shape.h"
+#include "kernels/matrix.h"
 
 typedef enum gdnn_layout {
     GDNN_AS_PUBLIC,
@@ -26,7 +27,7 @@ typedef struct gdnn_parameter {
     int64_t count;  /* of public elements */
     int64_t stored; /* floats with padding, in whole cache lines. A gradient's padding is zero. */
     float *values;
-    uint64_t version; /* changes with the values */
+    uint64_t version; /* changes with the values, unless a forward is keeping statistics in them */
     bool frozen;
 
     /* Laid out like the values, and allocated on first need. Unless `pending`, it counts as zero. A buffer
@@ -49,9 +50,13 @@ gdnn_status gdnn_parameter_measure(gdnn_context *ctx, gdnn_parameter *parameter)
 gdnn_status gdnn_parameter_array(gdnn_context *ctx, const gdnn_context *owner,
                                  const gdnn_parameter *parameter, float **array);
 
-/* Sets the element at each public position to element(source, position). */
-void gdnn_parameter_generate(gdnn_parameter *parameter,
-                             float (*element)(const void *source, int64_t position), const void *source);
+/* Of the public matrix, whose rows are the first axis. */
+static inline int64_t gdnn_row_length(const gdnn_parameter *parameter) {
+    return gdnn_shape_span(&parameter->shape, 1, parameter->shape.rank);
+}
+
+/* Finds an element of that matrix in `stored`. The rows after it in its panel lie beside it. */
+gdnn_place gdnn_place_in_panels(const gdnn_parameter *parameter, float *stored, int64_t row, int64_t column);
 
 /* Copy `count` elements from public position `first` on, between public order and `stored`, which is the
  * values or any array laid out like them. Fastest over 16 or more whole rows. */

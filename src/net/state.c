@@ -1,7 +1,8 @@
-#include "net/net.h"
+#include "net/state.h"
 
 #include "core/convert.h"
 #include "kernels/array.h"
+#include "net/net.h"
 
 #include <math.h>
 #include <string.h>
@@ -25,13 +26,24 @@ static size_t list_states(const gdnn_plan *plan, gdnn_states *states, char *text
     return bytes;
 }
 
+static gdnn_state **bucket_of(const gdnn_states *states, const char *name) {
+    for (uint64_t hash = gdnn_hash_name(states->list, name, strlen(name));; hash++) {
+        gdnn_state **bucket = &states->by_name[hash % (2 * (uint64_t)states->count)];
+        if (!*bucket || !strcmp((*bucket)->name, name)) return bucket;
+    }
+}
+
 gdnn_status gdnn_states_create(gdnn_net *net) {
     gdnn_states states = {0};
     const size_t text_bytes = list_states(&net->plan, &states, NULL);
     if (!states.count) return GDNN_OK;
-    states.list = gdnn_new(net->ctx, (size_t)states.count * sizeof(gdnn_state) + text_bytes, "a net");
+    const size_t list_bytes = (size_t)states.count * (sizeof(gdnn_state) + 2 * sizeof(void *));
+    states.list = gdnn_new(net->ctx, list_bytes + text_bytes, "a net");
     if (!states.list) return GDNN_OUT_OF_MEMORY;
-    list_states(&net->plan, &states, (char *)(states.list + states.count));
+    states.by_name = (gdnn_state **)(states.list + states.count);
+    list_states(&net->plan, &states, (char *)states.list + list_bytes);
+    for (int32_t i = 0; i < states.count; i++)
+        *bucket_of(&states, states.list[i].name) = &states.list[i];
     net->states = states;
     return GDNN_OK;
 }
@@ -120,8 +132,8 @@ static gdnn_status find(gdnn_net *net, const char *name, gdnn_state **state) {
     if (!name) return gdnn_null_pointer(net->ctx, "name");
     if (!net->states.count)
         return gdnn_invalid(net->ctx, "there is no state \"%s\": the net has no recurrent layer", name);
-    for (*state = net->states.list; *state < net->states.list + net->states.count; ++*state)
-        if (!strcmp((*state)->name, name)) return GDNN_OK;
+    *state = *bucket_of(&net->states, name);
+    if (*state) return GDNN_OK;
     return gdnn_invalid(net->ctx, "there is no state \"%s\"; the first is \"%s\"", name,
                         net->states.list->name);
 }

@@ -23,6 +23,7 @@ typedef struct gdnn_state {
 
 typedef struct gdnn_states {
     gdnn_state *list;
+    gdnn_state **by_name; /* an open hash table, with two buckets for each */
     int32_t count;
     bool carried;
 } gdnn_states;
@@ -44,9 +45,8 @@ gdnn_status gdnn_states_check(gdnn_net *net);
 /* Moves on to the states that the call ended in, unless any of them is not finite. */
 void gdnn_states_advance(gdnn_net *net);
 
-/* The steps of gdnn_write_state(), for a loader. The first checks a shape and makes room in `next`, changing
- * nothing that the host can see. Once that is filled in, the second makes it the values; a batch of -1
- * resets. */
+/* The steps of gdnn_write_state(), for a loader. The first checks a shape and makes room in `next`, which the
+ * host cannot see. Once that is filled in, the second makes it the values; a batch of -1 resets. */
 gdnn_status gdnn_state_accept(gdnn_context *ctx, const gdnn_net *net, gdnn_state *state,
                               const gdnn_shape *shape);
 void gdnn_state_take_next(gdnn_net *net, gdnn_state *state, int64_t batch, bool written);

@@ -2,12 +2,16 @@
 
 #include <string.h>
 
+gdnn_status gdnn_check_layer_count(gdnn_context *ctx, int32_t count) {
+    if (count < GDNN_MAX_LAYERS) return GDNN_OK;
+    return gdnn_invalid(ctx, "the model has more than the limit of %d layers", GDNN_MAX_LAYERS);
+}
+
 gdnn_status gdnn_path_enter(gdnn_context *ctx, gdnn_path *path, const char *name) {
     size_t start = path->length + (path->length > 0), length = strlen(name);
     if (path->depth == GDNN_MAX_NESTING)
         return gdnn_invalid(ctx, "containers nest deeper than the limit of %d", GDNN_MAX_NESTING);
-    if (++path->visits >= GDNN_MAX_LAYERS)
-        return gdnn_invalid(ctx, "the model has more than the limit of %d layers", GDNN_MAX_LAYERS);
+    GDNN_TRY(gdnn_check_layer_count(ctx, ++path->visits));
     if (start + length > GDNN_MAX_NAME)
         return gdnn_invalid(ctx, "a name is longer than the limit of %d bytes: %s.%s", GDNN_MAX_NAME,
                             path->text, name);

@@ -1,6 +1,7 @@
 /* Visiting a model's layers under their dotted names, within the stated limits. */
 #pragma once
 
+#include "core/random.h"
 #include "net/layer.h"
 
 typedef struct gdnn_path {
@@ -8,6 +9,17 @@ typedef struct gdnn_path {
     size_t length;
     int32_t depth, visits;
 } gdnn_path;
+
+/* It starts from the address of the table's owner, so that a file cannot choose names that collide. */
+static inline uint64_t gdnn_hash_name(const void *owner, const char *name, size_t length) {
+    uint64_t hash = (uintptr_t)owner;
+    for (size_t i = 0; i < length; i++)
+        hash = gdnn_random_bits(hash, (unsigned char)name[i]);
+    return hash;
+}
+
+/* Refuses a count of layers, apart from the outermost, that is past the limit. */
+gdnn_status gdnn_check_layer_count(gdnn_context *ctx, int32_t count);
 
 /* Appends a child's name. */
 gdnn_status gdnn_path_enter(gdnn_context *ctx, gdnn_path *path, const char *name);

@@ -32,6 +32,15 @@ TEST(backward_needs_a_forward_that_still_holds) {
     FAILS(gdnn_backward(t.net, t.dy, NULL), GDNN_INVALID_STATE, "gdnn_train_step");
 }
 
+TEST(a_written_buffer_outdates_a_forward_but_another_net_keeping_statistics_does_not) {
+    gdnn_layer *model = KEEP(CHAIN(ctx, gdnn_scale_shift(ctx, 3), gdnn_batch_norm(ctx, 3, NULL)));
+    gdnn_net *net = KEEP(gdnn_net_create(ctx, model)), *other = KEEP(gdnn_net_create(ctx, model));
+    gdnn_tensor *x = random_tensor(SHAPE(4, 3)), *y = empty_tensor();
+    OK(gdnn_forward(net, x, y) || gdnn_forward(other, x, y) || gdnn_backward(net, x, y));
+    OK(gdnn_write_parameter(model, "0.scale", random_tensor(SHAPE(3))));
+    FAILS(gdnn_backward(net, x, y), GDNN_INVALID_STATE, "weights have changed");
+}
+
 TEST(refused_calls_and_a_reserve_leave_the_latest_forward_standing) {
     const trainer t = make_trainer(ctx, 5, 20);
     OK(trainer_backward(&t));

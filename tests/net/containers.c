@@ -63,6 +63,16 @@ TEST(a_model_that_doubles_at_each_level_meets_the_limit_of_layers) {
     REFUSED(gdnn_net_create(ctx, KEEP(model)), GDNN_INVALID_ARGUMENT, "limit of 262144");
 }
 
+TEST(a_block_that_is_added_over_and_over_is_refused_once_past_the_limit) {
+    gdnn_layer *block = KEEP(gdnn_sequential(ctx)), *relu = KEEP(gdnn_relu(ctx)),
+               *model = KEEP(gdnn_sequential(ctx));
+    for (int i = 1; i < GDNN_MAX_LAYERS / 4; i++)
+        gdnn_append(block, gdnn_layer_retain(relu));
+    for (int i = 0; i < 3; i++)
+        OK(gdnn_append(model, gdnn_layer_retain(block)));
+    FAILS(gdnn_append(model, gdnn_layer_retain(block)), GDNN_INVALID_ARGUMENT, "limit of 262144");
+}
+
 TEST_EACH(a_full_name_is_taken_up_to_its_limit, 2) {
     char name[GDNN_MAX_NAME + 1] = "";
     memset(name, 'n', GDNN_MAX_NAME - strlen(".weight") + _i);

@@ -1,3 +1,5 @@
+#include "core/random.h"
+#include "net/draw.h"
 #include "support/gain.h"
 #include "support/machine.h"
 #include "support/models.h"
@@ -44,6 +46,19 @@ TEST_EACH(moments_follow_the_fans_and_the_gain, 2 * COUNT(distributions)) {
     ck_assert_double_eq_tol(moment(weight, 2) / variance, 1, 0.022);
     ck_assert_double_eq_tol(moment(weight, 4) / pow(moment(weight, 2), 2), distributions[_i / 2].kurtosis,
                             0.08);
+}
+
+TEST(normal_numbers_are_those_of_box_and_muller_at_any_step) {
+    const gdnn_positions positions = {5, 3, 1001};
+    float *normals = fenced_floats(0, positions.count);
+    FOR_EACH_ISA(isa) {
+        gdnn_draw_normals(isa, 9, positions, normals);
+        for (int64_t i = 0; i < positions.count; i++) {
+            const uint64_t bits = gdnn_random_bits(9, positions.first + i * positions.step);
+            const double u = ((double)(bits >> 32) + 0.5) * 0x1p-32, v = (uint32_t)bits * 0x1p-32;
+            expect_near(normals[i], sqrt(-2 * log(u)) * cos(M_PI * v), 6e-8, "normals", i);
+        }
+    }
 }
 
 static const int64_t matrices[][2] = {{1, 1}, {1, 9}, {9, 1}, {16, 16}, {20, 50}, {50, 20}, {131, 131}};
@@ -95,6 +110,7 @@ static gdnn_tensor *drawn(gdnn_layer *layer, int64_t seed, int32_t initializer) 
 TEST_EACH(the_seed_alone_decides_the_bits, INITIALIZERS) {
     gdnn_layer *layer = convolution();
     const gdnn_tensor *first = drawn(layer, 7, _i);
+    prediction_of(layer, random_tensor(SHAPE(1, 40, 3, 5))); /* which makes room for threads */
     ck_assert_int_eq(same_floats(drawn(layer, 8, _i), first), _i == GDNN_INIT_CONSTANT);
     FOR_EACH_ISA(isa) {
         OK(gdnn_context_set(ctx, GDNN_THREADS, isa));

@@ -22,6 +22,23 @@ TEST(names_follow_the_containers_and_a_shared_layer_counts_once) {
     expect_equal(read, bias);
 }
 
+/* An allocation would be a list of all the names, made anew for each layer. */
+TEST(a_model_that_is_being_built_is_written_by_name_without_allocating) {
+    gdnn_layer *model = KEEP(CHAIN(ctx, gdnn_relu(ctx), CHAIN(ctx, gdnn_attention(ctx, 2, 1, NULL))));
+    gdnn_tensor *bias = random_tensor(SHAPE(2)), *read = random_tensor(SHAPE(2));
+    const int64_t allocations = allocator.calls;
+    OK(gdnn_write_parameter(model, "1.0.out_proj.bias", bias));
+    OK(gdnn_read_parameter(model, "1.0.out_proj.bias", read));
+    ck_assert_int_eq(allocator.calls, allocations);
+    expect_equal(read, bias);
+    static const char *const unknown[] = {
+        "", "1", "1.", "1.0", "1..0.in_proj_bias", "0.bias", "1.0.out_proj", "2.0"};
+    for (int i = 0; i < COUNT(unknown); i++)
+        FAILS(gdnn_read_parameter(model, unknown[i], read), GDNN_INVALID_ARGUMENT, "there is no parameter");
+    gdnn_append(model, gdnn_dense(ctx, -7, 1, NULL));
+    FAILS(gdnn_read_parameter(model, "1.0.out_proj.bias", read), GDNN_INVALID_ARGUMENT, "-7");
+}
+
 /* Narrow, in one ragged panel, in several, and with rows longer than a converted chunk. */
 static const int64_t sizes[][2] = {{1, 1}, {40, 3}, {5, 17}, {33, 130}, {1100, 65}};
 
