@@ -101,6 +101,6 @@ help: ## List the targets
 	@echo 'Options: IO=0  BLAS=openblas|reference  PREFIX  DESTDIR  CC  CFLAGS  LDFLAGS  DATA=folder  ARGS="--help"'
 
 include pkgconfig/install.mk pkgconfig/abi.mk examples/examples.mk tests/tests.mk
-include $(wildcard $(foreach area,examples io parity bench hosts fuzz hard coverage,tests/$(area)/$(area).mk))
+include $(wildcard $(foreach area,examples io parity bench hosts fuzz hard huge coverage,tests/$(area)/$(area).mk))
 include docs/docs.mk .ci/checks.mk
 -include $(wildcard $(BUILD)/objects/*/*.d $(BUILD)/objects/*/*/*.d)

@@ -2,6 +2,7 @@
 
 TEST_FOLDERS := support kernels core gemm net layers losses optim train examples $(if $(filter 1,$(IO)),io parity,no_io)
 TEST_OBJECTS := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard $(TEST_FOLDERS:%=tests/%/*.c)))
+LINK_TESTS = $(LINK_PROGRAM) $(shell $(PKG_CONFIG) --libs check)
 
 .PHONY: test
 
@@ -10,7 +11,7 @@ $(BUILD)/objects/tests/%.o: tests/%.c $(BUILD)/options
 	$(COMPILE) -Wno-conversion -Wno-shadow -Itests $(SOURCE_FLAGS) $(shell $(PKG_CONFIG) --cflags check) -c $< -o $@
 
 $(BUILD)/tests: $(TEST_OBJECTS) $(STATIC)
-	$(LINK_PROGRAM) $(shell $(PKG_CONFIG) --libs check)
+	$(LINK_TESTS)
 
 test: all $(BUILD)/tests ## Run the tests, or with ONLY=text the suites whose path holds it
 	$(RUNNER) $(BUILD)/tests $(ONLY)

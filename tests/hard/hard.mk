@@ -2,10 +2,10 @@
 
 HARD_OBJECTS := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c tests/hard/*.c))
 
-.PHONY: test-hard test-hard-suites test-asan test-tsan test-huge
+.PHONY: test-hard test-hard-suites test-asan test-tsan
 
 $(BUILD)/hard-tests: $(HARD_OBJECTS) $(STATIC)
-	$(LINK_PROGRAM) $(shell $(PKG_CONFIG) --libs check)
+	$(LINK_TESTS)
 
 test-hard-suites: all $(BUILD)/hard-tests $(BUILD)/locales/de_DE/LC_NUMERIC ## Run the slow suites of tests/hard/; takes ONLY
 	TEST_LOCALES=$(abspath $(BUILD)/locales) TEST_LIBRARY=$(abspath $(SHARED)) $(BUILD)/hard-tests $(ONLY)
