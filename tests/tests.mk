@@ -11,7 +11,7 @@ $(BUILD)/objects/tests/%.o: tests/%.c $(BUILD)/options
 	$(COMPILE) -Wno-conversion -Wno-shadow -Itests $(SOURCE_FLAGS) $(shell $(PKG_CONFIG) --cflags check) -c $< -o $@
 
 $(BUILD)/tests: $(TEST_OBJECTS) $(STATIC)
-	$(LINK_TESTS)
+	$(LINK_TESTS) -Wl,--wrap=gdnn_nanoseconds
 
 test: all $(BUILD)/tests ## Run the tests, or with ONLY=text the suites whose path holds it
 	$(RUNNER) $(BUILD)/tests $(ONLY)

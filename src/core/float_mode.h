@@ -1,6 +1,6 @@
 /* gdnn computes in one floating-point mode, whatever the host's: round to nearest, no traps, denormals
- * flushed. A public call that does arithmetic starts with GDNN_OWN_FLOAT_MODE, which holds until it returns.
- */
+ * flushed. A public call that does arithmetic, or so much as compares floats, starts with
+ * GDNN_OWN_FLOAT_MODE, which holds until it returns. */
 #pragma once
 
 #include <stdint.h>
@@ -17,8 +17,7 @@ static inline void gdnn_set_float_mode(const gdnn_float_mode *mode) {
 static inline gdnn_float_mode gdnn_enter_float_mode(void) {
     gdnn_float_mode host;
     __asm__ volatile("stmxcsr %0" : "=m"(host));
-    /* Flush to zero, all exceptions masked, denormals are zero. Raised flags stay, as clearing them is slow.
-     */
+    /* Flush to zero, no traps, denormals are zero. Raised flags stay, as clearing them is slow. */
     const gdnn_float_mode own = 0x9FC0 | (host & 0x3F);
     gdnn_set_float_mode(&own);
     return host;

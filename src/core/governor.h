@@ -8,8 +8,7 @@
 typedef struct gdnn_governor {
     int32_t most, allowed; /* threads */
 
-    /* Now and then it times a run of jobs, and another with half or twice the threads, and keeps the faster.
-     */
+    /* Now and then it times a run of jobs, then one with half or twice the threads, and keeps the faster. */
     enum { GDNN_STEADY, GDNN_TIMING_INCUMBENT, GDNN_WARMING_RIVAL, GDNN_TIMING_RIVAL } phase;
     int64_t work_until_trial;
     int32_t incumbent, jobs;

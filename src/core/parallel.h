@@ -20,8 +20,7 @@ static inline int64_t gdnn_pass_time(int64_t count, int64_t passes) {
 void gdnn_for(gdnn_context *ctx, int64_t count, int64_t unit, int64_t nanoseconds,
               void (*body)(const void *job, gdnn_range range, int32_t part), const void *job);
 
-/* Adds up what `body` returns for such ranges. The ranges and their order depend on `count` and `unit` alone.
- */
+/* Adds up what `body` returns for such ranges, which, like their order, rest on `count` and `unit` alone. */
 double gdnn_sum(gdnn_context *ctx, int64_t count, int64_t unit, int64_t nanoseconds,
                 double (*body)(const void *job, gdnn_range range, int32_t part), const void *job);
 

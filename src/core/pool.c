@@ -16,7 +16,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
-#include <string.h>
 #include <unistd.h>
 
 /* Times, in nanoseconds. */
@@ -49,8 +48,7 @@ typedef struct gdnn_pool {
     gdnn_governor governor;
 } gdnn_pool;
 
-/* Spins, and then yields, while the state is `state`, for at most `limit`. Returns the time taken, roughly.
- */
+/* Spins, then yields, while the state is `state`, for at most `limit`. Returns roughly the time taken. */
 static int64_t wait_while(worker *w, int state, int64_t limit) {
     int64_t start = 0, waited = 0;
     for (uint32_t spins = 1; atomic_load_explicit(&w->state, memory_order_acquire) == state; spins++) {
@@ -210,6 +208,7 @@ void gdnn_run_parts(gdnn_context *ctx, int64_t nanoseconds, int64_t most_parts, 
 }
 
 static gdnn_pool *new_pool(gdnn_context *ctx, int32_t threads) {
+    /* The caller needs no worker, and that room aligns the others. */
     size_t bytes = sizeof(gdnn_pool) + (size_t)threads * sizeof(worker);
     gdnn_pool *pool = gdnn_new(ctx, bytes, "the thread pool");
     if (!pool) return NULL;
@@ -219,6 +218,7 @@ static gdnn_pool *new_pool(gdnn_context *ctx, int32_t threads) {
     return pool;
 }
 
+/* Replaces the scratch, and the pool if its size changes. On failure both stay as they were. */
 static gdnn_status provide(gdnn_context *ctx, int32_t threads, size_t scratch_bytes) {
     size_t bytes = gdnn_bytes(threads, scratch_bytes);
     char *scratch = gdnn_allocate(ctx, bytes);

@@ -49,8 +49,7 @@ static char *read_text(const char *folder, const char *name, char *text, size_t 
     return text;
 }
 
-/* Version 2 has "QUOTA PERIOD" or "max PERIOD" in one file; version 1 has a file for each, and -1 for none.
- */
+/* Version 2 has "QUOTA PERIOD" or "max PERIOD" in one file. Version 1 has two files, and -1 for none. */
 static int64_t quota_of_group(const char *folder, bool version_2) {
     char text[64], *rest;
     int64_t quota =
@@ -61,26 +60,27 @@ static int64_t quota_of_group(const char *folder, bool version_2) {
 }
 
 /* The tightest quota from the process's group up to the root, which is all that a container sees. */
-static int64_t quota_along(const char *group, bool version_2) {
-    const char *mount = version_2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu";
+static int64_t quota_along(const char *groups, const char *group, bool version_2) {
     char folder[PATH_SIZE];
-    snprintf(folder, sizeof folder, "%s%s", mount, group);
+    const char *controller = version_2 ? "" : "/cpu";
+    const size_t root_length = strlen(groups) + strlen(controller);
+    snprintf(folder, sizeof folder, "%s%s%s", groups, controller, group);
     int64_t cpus = INT64_MAX;
-    for (; strlen(folder) >= strlen(mount); *strrchr(folder, '/') = '\0')
+    for (; strlen(folder) >= root_length; *strrchr(folder, '/') = '\0')
         cpus = gdnn_min(cpus, quota_of_group(folder, version_2));
     return cpus;
 }
 
 /* Lines are "ID:CONTROLLERS:PATH", with no controllers for version 2. */
-static int64_t cgroup_cpus(void) {
+int64_t gdnn_cgroup_cpus(const char *process, const char *groups) {
     char text[4096], *position;
     int64_t cpus = INT64_MAX;
-    char *line = strtok_r(read_text("/proc/self", "cgroup", text, sizeof text), "\n", &position);
+    char *line = strtok_r(read_text(process, "cgroup", text, sizeof text), "\n", &position);
     for (; line; line = strtok_r(NULL, "\n", &position)) {
         const char *group = strstr(line, ":/");
         bool version_2 = strstr(line, "::/");
         if (group && (version_2 || strstr(line, ":cpu,") || strstr(line, "cpu:/")))
-            cpus = gdnn_min(cpus, quota_along(group + 1, version_2));
+            cpus = gdnn_min(cpus, quota_along(groups, group + 1, version_2));
     }
     return cpus;
 }
@@ -93,7 +93,7 @@ int32_t gdnn_usable_cpus(void) {
     cpu_set_t allowed;
     cpus =
         sched_getaffinity(0, sizeof allowed, &allowed) ? sysconf(_SC_NPROCESSORS_ONLN) : CPU_COUNT(&allowed);
-    cpus = gdnn_min(cpus, cgroup_cpus());
+    cpus = gdnn_min(cpus, gdnn_cgroup_cpus("/proc/self", "/sys/fs/cgroup"));
 #else
     cpus = sysconf(_SC_NPROCESSORS_ONLN);
 #endif
@@ -107,7 +107,6 @@ int64_t gdnn_nanoseconds(void) {
 }
 
 void *gdnn_system_allocate(void *user, size_t size, size_t alignment) {
-    (void)user;
     void *block;
 #ifdef MADV_HUGEPAGE
     /* Huge pages spare a pass over a large array its TLB misses. */
@@ -122,6 +121,5 @@ void *gdnn_system_allocate(void *user, size_t size, size_t alignment) {
 }
 
 void gdnn_system_deallocate(void *user, void *block) {
-    (void)user;
     free(block);
 }

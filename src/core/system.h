@@ -9,6 +9,9 @@ bool gdnn_cpu_has_bfloat16(void);
 /* How many CPUs the process may keep busy, given its affinity and its cgroup's quota. */
 int32_t gdnn_usable_cpus(void);
 
+/* On Linux: the whole CPUs that quotas allow, or INT64_MAX. It takes the folders to read them from. */
+int64_t gdnn_cgroup_cpus(const char *process, const char *groups);
+
 int64_t gdnn_nanoseconds(void);
 
 /* The default allocator. */

@@ -38,8 +38,7 @@ gdnn_status gdnn_check_apart(gdnn_context *ctx, const gdnn_tensor *output, const
                              const gdnn_tensor *other, const char *other_role);
 
 /* An output is readied in two steps, so that a call which fails between them leaves it as it was. The first
- * checks it and makes room; the second gives it its type and shape. For F32, a wrapped F64 is accepted too.
- */
+ * checks it and makes room; the second gives it its type and shape. For F32, a wrapped F64 will do. */
 gdnn_status gdnn_output_reserve(gdnn_context *ctx, gdnn_tensor *output, const char *role, int32_t dtype,
                                 const gdnn_shape *shape);
 void gdnn_output_commit(gdnn_tensor *output, int32_t dtype, const gdnn_shape *shape);

@@ -15,6 +15,8 @@ TEST(keys_read_back_and_bad_values_change_nothing) {
     FAILS(gdnn_context_set(ctx, GDNN_THREADS, GDNN_MAX_THREADS + 1), GDNN_INVALID_ARGUMENT, "got 257");
     FAILS(gdnn_context_set(ctx, GDNN_THREADS, -1), GDNN_INVALID_ARGUMENT, "got -1");
     FAILS(gdnn_context_set(ctx, GDNN_KERNELS, 5), GDNN_INVALID_ARGUMENT, "no instruction set");
+    FAILS(gdnn_context_set(ctx, GDNN_KERNELS, -1), GDNN_INVALID_ARGUMENT, "no instruction set");
+    FAILS(gdnn_context_get(ctx, GDNN_BETA1, &(int64_t){0}), GDNN_INVALID_ARGUMENT, "205 is not a key");
     FAILS(gdnn_context_set(ctx, GDNN_GEMM_BACKEND, 2), GDNN_INVALID_ARGUMENT, "no backend");
     FAILS(gdnn_context_set(ctx, GDNN_BETA1, 0), GDNN_INVALID_ARGUMENT, "205 is not a key");
     FAILS(gdnn_context_get(ctx, GDNN_SEED, NULL), GDNN_INVALID_ARGUMENT, "value is NULL");
@@ -42,7 +44,12 @@ TEST(cblas_is_there_only_if_it_was_built_in) {
     ck_assert_int_eq(get(GDNN_GEMM_BACKEND), GDNN_BACKEND_CBLAS);
 #else
     FAILS(gdnn_context_set(ctx, GDNN_GEMM_BACKEND, GDNN_BACKEND_CBLAS), GDNN_UNSUPPORTED, "BLAS=");
+    ck_assert_int_eq(get(GDNN_GEMM_BACKEND), GDNN_BACKEND_BUILTIN);
 #endif
+}
+
+TEST(the_library_is_of_the_headers_version) {
+    ck_assert_str_eq(gdnn_version(), GDNN_VERSION);
 }
 
 static void ignore(void *user, void *block) {}
@@ -104,7 +111,10 @@ TEST(null_handles_are_harmless) {
     ck_assert(!gdnn_graph(NULL, "x", "x") && !gdnn_net_create(NULL, NULL) && !gdnn_adam(NULL, NULL, 1));
     ck_assert(!gdnn_tensor_empty(NULL) && !gdnn_batches_create(NULL, 1, 1) && !gdnn_load_idx(NULL, ""));
     ck_assert(!gdnn_tensor_data(NULL) && !gdnn_tensor_count(NULL) && !gdnn_layer_retain(NULL));
+    ck_assert(!gdnn_tensor_dtype(NULL) && !gdnn_tensor_rank(NULL) && !gdnn_tensor_shape(NULL));
+    ck_assert(!gdnn_tensor_wrap(NULL, GDNN_F32, 0, NULL, &(float){0}) && !*gdnn_context_kernels(NULL));
     const gdnn_status statuses[] = {
+        gdnn_context_get(NULL, GDNN_SEED, &(int64_t){0}),
         gdnn_context_set(NULL, GDNN_SEED, 1),
         gdnn_error_status(NULL),
         gdnn_append(NULL, NULL),
@@ -127,6 +137,7 @@ TEST(null_handles_are_harmless) {
     for (int i = 0; i < COUNT(statuses); i++)
         ck_assert_msg(statuses[i] == GDNN_INVALID_ARGUMENT, "call %d gave %d", i, statuses[i]);
     ck_assert(strstr(gdnn_error_message(NULL), "no context"));
+    gdnn_error_clear(NULL);
     gdnn_context_free(NULL);
     gdnn_tensor_free(NULL);
     gdnn_layer_free(NULL);
@@ -137,10 +148,10 @@ TEST(null_handles_are_harmless) {
 }
 
 TEST(a_message_stays_one_line_whatever_the_host_passes) {
-    static char name[5000] = "%s\n\033[2J";
+    static char name[5000] = "%s\n\177\033[2J";
     memset(name + strlen(name), 'x', 4000);
     FAILS(gdnn_read_parameter(KEEP(gdnn_relu(ctx)), name, empty_tensor()), GDNN_INVALID_ARGUMENT, "%s");
-    ck_assert(!strpbrk(gdnn_error_message(ctx), "\n\033"));
+    ck_assert(!strpbrk(gdnn_error_message(ctx), "\n\177\033"));
 }
 
 TEST(a_failure_stands_until_it_is_cleared) {

@@ -1,19 +1,23 @@
-/* The governor on a simulated machine. It is compiled again here, under other names, to read a clock that the
- * tests move. */
-#define gdnn_nanoseconds simulated_nanoseconds
-#define gdnn_governor_for simulated_governor_for
-#define gdnn_governor_begin simulated_governor_begin
-#define gdnn_governor_end simulated_governor_end
-#include "../../src/core/governor.c" /* NOLINT(bugprone-suspicious-include) */
+/* The governor on a simulated machine, whose clock the tests move. */
+#include "core/governor.h"
 
 #include "support/tensors.h"
 
 enum { JOB = 20000, MILLISECOND = 1000000 };
 
-static int64_t clock_now = 1;
+static int64_t clock_now; /* 0 in the other suites, which get the real time */
 
-int64_t simulated_nanoseconds(void) {
-    return clock_now;
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap chooses these names */
+int64_t __real_gdnn_nanoseconds(void);
+
+int64_t __wrap_gdnn_nanoseconds(void) {
+    return clock_now ? clock_now : __real_gdnn_nanoseconds();
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static gdnn_governor simulate(int32_t threads) {
+    clock_now = 1;
+    return gdnn_governor_for(threads);
 }
 
 typedef struct machine {
@@ -47,13 +51,13 @@ static const machine machines[] = {
 };
 
 TEST_EACH(it_settles_on_the_fastest_count_and_its_trials_cost_little, COUNT(machines)) {
-    gdnn_governor governor = gdnn_governor_for(machines[_i].most);
+    gdnn_governor governor = simulate(machines[_i].most);
     run_jobs(&governor, &machines[_i], 20000);
     ck_assert_double_le(run_jobs(&governor, &machines[_i], 1000000), 1.01);
 }
 
 TEST(it_follows_a_machine_that_changes) {
-    gdnn_governor governor = gdnn_governor_for(2);
+    gdnn_governor governor = simulate(2);
     for (int change = 0; change < 4; change++) {
         run_jobs(&governor, &machines[change % 2], 30000);
         ck_assert_double_le(run_jobs(&governor, &machines[change % 2], 100000), 1.01);
@@ -61,14 +65,14 @@ TEST(it_follows_a_machine_that_changes) {
 }
 
 TEST(even_a_ruinous_trial_is_repeated_within_a_second_of_work) {
-    gdnn_governor governor = gdnn_governor_for(2);
+    gdnn_governor governor = simulate(2);
     run_jobs(&governor, &(machine){2, 10 * MILLISECOND, .best = 1}, 20000);
     run_jobs(&governor, &machines[0], 1000 * MILLISECOND / JOB);
     ck_assert_double_le(run_jobs(&governor, &machines[0], 100000), 1.01);
 }
 
 TEST(a_long_job_gets_every_thread_even_where_short_ones_get_one) {
-    gdnn_governor governor = gdnn_governor_for(2);
+    gdnn_governor governor = simulate(2);
     run_jobs(&governor, &machines[2], 20000);
     ck_assert_int_eq(gdnn_governor_begin(&governor, MILLISECOND), 2);
     gdnn_governor_end(&governor, MILLISECOND, 0);
@@ -91,7 +95,7 @@ TEST(workers_that_keep_stalling_rest_longer_each_time_until_they_pay_again) {
         {-9, 50},  {-4, 200}, {-4, 800}, {-4, 2000}, {-4, 2000}, /* the rest has a ceiling */
         {1000, 0}, {-4, 0},   {-5, 50},                          /* and so has their credit */
     };
-    gdnn_governor governor = gdnn_governor_for(4);
+    gdnn_governor governor = simulate(4);
     for (int i = 0; i < COUNT(saved_and_rest); i++)
         ck_assert_int_eq(rest_after(&governor, saved_and_rest[i][0]), saved_and_rest[i][1]);
 }

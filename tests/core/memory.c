@@ -1,4 +1,6 @@
 /* Ownership, and an allocator that refuses. */
+#include "core/memory.h"
+
 #include "support/training.h"
 
 #include <pthread.h>
@@ -96,6 +98,27 @@ TEST(a_setting_whose_state_cannot_be_allocated_is_not_taken) {
     OK(gdnn_optimizer_get(t.adam, GDNN_MOMENTUM, &momentum));
     ck_assert(momentum == 0);
     OK(trainer_step(&t, true));
+}
+
+TEST_EACH(a_thread_count_whose_pool_cannot_be_allocated_is_not_taken, 2) {
+    const trainer t = make_trainer(ctx, 4, 5);
+    OK(gdnn_context_set(ctx, GDNN_THREADS, 2));
+    OK(trainer_step(&t, true));
+    allocator.fail_at = allocator.calls + _i;
+    OK(gdnn_context_set(ctx, GDNN_THREADS, 2));
+    FAILS(gdnn_context_set(ctx, GDNN_THREADS, 3), GDNN_OUT_OF_MEMORY, "thread");
+    int64_t threads;
+    OK(gdnn_context_get(ctx, GDNN_THREADS, &threads));
+    ck_assert_int_eq(threads, 2);
+    OK(trainer_step(&t, true));
+}
+
+TEST(sizes_saturate_and_the_allocator_is_never_asked_for_that) {
+    const size_t too_many = GDNN_TOO_MANY_BYTES;
+    ck_assert(gdnn_bytes(INT64_MAX, 8) == too_many && gdnn_bytes(too_many / 2 + 1, 2) == too_many);
+    ck_assert(gdnn_bytes_after(too_many - 100, 40) == too_many && gdnn_bytes_after(0, SIZE_MAX) == too_many);
+    const int64_t calls = allocator.calls;
+    ck_assert(!gdnn_allocate(ctx, too_many) && allocator.calls == calls);
 }
 
 TEST(a_net_and_an_optimizer_outlive_their_context_and_layer) {

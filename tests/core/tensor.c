@@ -14,6 +14,7 @@ TEST(bad_types_shapes_and_data_are_refused) {
     REFUSED(gdnn_tensor_create(ctx, 0, SHAPE(1)), invalid, "0 names no dtype");
     REFUSED(gdnn_tensor_wrap(ctx, 99, SHAPE(1), data), invalid, "99 names no dtype");
     REFUSED(gdnn_tensor_create(ctx, GDNN_F32, SHAPE(1, 1, 1, 1, 1, 1, 1, 1, 1)), invalid, "got 9");
+    REFUSED(gdnn_tensor_create(ctx, GDNN_F32, -1, NULL), invalid, "got -1");
     REFUSED(gdnn_tensor_create(ctx, GDNN_F32, 2, NULL), invalid, "shape is NULL");
     REFUSED(gdnn_tensor_create(ctx, GDNN_F32, SHAPE(2, -3)), invalid, "(2, -3)");
     REFUSED(gdnn_tensor_create(ctx, GDNN_F32, SHAPE(huge, huge)), invalid, "too large");
@@ -32,7 +33,12 @@ TEST(reshape_fills_in_one_size) {
     FAILS(gdnn_tensor_reshape(tensor, SHAPE(0, -1)), GDNN_SHAPE_MISMATCH, "12 elements");
     FAILS(gdnn_tensor_reshape(tensor, SHAPE(-1, -1)), GDNN_INVALID_ARGUMENT, "more than one");
     FAILS(gdnn_tensor_reshape(tensor, SHAPE(-2, -6)), GDNN_INVALID_ARGUMENT, "negative");
+    FAILS(gdnn_tensor_reshape(tensor, 2, NULL), GDNN_INVALID_ARGUMENT, "shape is NULL");
     expect_shape(tensor, SHAPE(2, 2, 3));
+
+    gdnn_tensor *none = KEEP(gdnn_tensor_wrap(ctx, GDNN_F32, SHAPE(0), NULL));
+    OK(gdnn_tensor_reshape(none, SHAPE(3, 0, -1)));
+    expect_shape(none, SHAPE(3, 0, 0));
 }
 
 TEST(rebind_points_at_other_data_without_allocating) {

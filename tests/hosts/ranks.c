@@ -1,5 +1,4 @@
-/* Under mpirun: the ranks keep the same bits, follow one process on whole batches, and refuse steps together.
- */
+/* Under mpirun: the ranks keep the same bits, follow one process on whole batches, and fail together. */
 #include <gdnn_mpi.h>
 #include <math.h>
 #include <stdbool.h>
