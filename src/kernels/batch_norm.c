@@ -35,7 +35,7 @@ static void track(const gdnn_batch_statistics *s, float momentum, float unbias, 
                   float *variance) {
     for (int64_t c = 0; c < s->channels; c += LANES) {
         const vec unbiased = load(s, s->variance, c) * unbias;
-        if (mean) blend(s, mean, c, momentum, load(s, s->centre, c) + load(s, s->excess, c), unbiased);
+        blend(s, mean, c, momentum, load(s, s->centre, c) + load(s, s->excess, c), unbiased);
         if (variance) blend(s, variance, c, momentum, unbiased, unbiased);
     }
 }

@@ -45,7 +45,7 @@ static inline gdnn_channel_pass gdnn_mapping_pass(const gdnn_batch_statistics *s
 struct gdnn_batch_norm_kernels {
     /* From the sums, finds the excess and the variance. Returns false if the centre was too far off. */
     bool (*measure)(const gdnn_batch_statistics *s);
-    /* Moves running statistics towards these, in the channels where they stay finite. Either may be NULL. */
+    /* Moves running statistics towards these, wherever they stay finite. `variance` may be NULL. */
     void (*track)(const gdnn_batch_statistics *s, float momentum, float unbias, float *mean, float *variance);
     /* Finds the scale and shift that normalise. */
     void (*prepare_forward)(const gdnn_batch_statistics *s);

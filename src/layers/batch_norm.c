@@ -26,7 +26,6 @@ typedef struct job {
     gdnn_channels view;
     gdnn_affine affine;
     gdnn_batch_statistics s;
-    bool *from_batch; /* whether forward measured the batch, which freezing the layer since cannot change */
     float *work;
 } job;
 
@@ -34,14 +33,15 @@ static gdnn_parameter *buffers_of(const gdnn_op *op) {
     return op->parameters + op->layer->parameter_count - BUFFERS;
 }
 
+/* Backward gets its forward's answer, since freezing a buffer in between refuses it. */
 static bool measures_batch(const gdnn_pass *pass, const gdnn_op *op) {
     return pass->training && !buffers_of(op)[RUNNING_MEAN].frozen;
 }
 
-/* Saved are a flag and the kept arrays, each in whole lines. The work has room for those too, for when
- * nothing is saved; then come the passing arrays, and then the work of the passes. */
-static int64_t floats_before(int64_t channels, int64_t arrays) {
-    return GDNN_LINE + arrays * gdnn_round_up(channels, GDNN_LINE);
+/* The work starts with the arrays, each in whole lines. It has room for the kept ones too, for when nothing
+ * is saved. The work of the passes follows. */
+static size_t bytes_of_arrays(int64_t channels, int64_t arrays) {
+    return gdnn_bytes(arrays * gdnn_round_up(channels, GDNN_LINE), sizeof(float));
 }
 
 static gdnn_status declare(gdnn_layer *layer) {
@@ -59,9 +59,8 @@ static gdnn_status declare(gdnn_layer *layer) {
 static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
     const batch_norm *b = op->config;
     GDNN_TRY(gdnn_shape_channels(ctx, op, b->channels));
-    op->saved_bytes = gdnn_bytes(floats_before(b->channels, GDNN_KEPT_ARRAYS), sizeof(float));
-    op->work_bytes =
-        gdnn_bytes_after(op->work_bytes, gdnn_bytes(floats_before(b->channels, ARRAYS), sizeof(float)));
+    op->saved_bytes = bytes_of_arrays(b->channels, GDNN_KEPT_ARRAYS);
+    op->work_bytes = gdnn_bytes_after(op->work_bytes, bytes_of_arrays(b->channels, ARRAYS));
     return GDNN_OK;
 }
 
@@ -74,20 +73,16 @@ static gdnn_status check(const gdnn_pass *pass, const gdnn_op *op) {
 
 static job job_of(const gdnn_pass *pass, const gdnn_op *op) {
     const batch_norm *b = op->config;
-    float *work = pass->work, *saved = op->saved ? op->saved : work;
-    job j = {pass->ctx,
-             gdnn_batch_norm_kernels(pass->ctx->isa),
-             gdnn_channels_of(op),
-             gdnn_affine_of(op, b->no_affine, b->no_bias),
-             .from_batch = (bool *)saved,
-             .work = work + floats_before(b->channels, ARRAYS)};
+    const int64_t stride = gdnn_round_up(b->channels, GDNN_LINE);
+    float *work = pass->work;
+    job j = {pass->ctx, gdnn_batch_norm_kernels(pass->ctx->isa), gdnn_channels_of(op),
+             gdnn_affine_of(op, b->no_affine, b->no_bias), .work = work + ARRAYS * stride};
     j.s.channels = b->channels;
     j.s.share = 1 / (float)gdnn_max(1, j.view.outer * j.view.inner);
     j.s.epsilon = (float)b->epsilon;
     j.s.weight = gdnn_values_of(j.affine.weight);
     j.s.bias = gdnn_values_of(j.affine.bias);
-    gdnn_place_arrays(&j.s, saved + GDNN_LINE, work + floats_before(b->channels, GDNN_KEPT_ARRAYS),
-                      gdnn_round_up(b->channels, GDNN_LINE));
+    gdnn_place_arrays(&j.s, op->saved ? op->saved : work, work + GDNN_KEPT_ARRAYS * stride, stride);
     return j;
 }
 
@@ -132,8 +127,7 @@ static job prepare(const gdnn_pass *pass, const gdnn_op *op) {
     const batch_norm *b = op->config;
     const job j = job_of(pass, op);
     gdnn_parameter *buffers = buffers_of(op);
-    *j.from_batch = measures_batch(pass, op);
-    if (*j.from_batch) {
+    if (measures_batch(pass, op)) {
         measure(&j, op->inputs[0].data);
         track(&j, buffers, b->momentum);
     } else {
@@ -164,14 +158,15 @@ static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
     const job j = job_of(pass, op);
     const gdnn_port *x = op->inputs;
     const float *dy = op->output.gradient;
-    if (*j.from_batch || gdnn_affine_wants_gradient(pass, j.affine)) {
+    const bool from_batch = measures_batch(pass, op);
+    if (from_batch || gdnn_affine_wants_gradient(pass, j.affine)) {
         sum(&j, j.view, x->data, dy);
         j.kernels->prepare_backward(&j.s);
         gdnn_affine_take_gradients(pass, j.affine, 1, 0, j.s.second, j.s.first);
     }
     if (!x->gradient) return GDNN_OK;
     gdnn_channel_pass map = gdnn_mapping_pass(&j.s, x->data, dy, x->gradient);
-    if (!*j.from_batch) { /* the statistics are constants, so dx is dy times forward's scale */
+    if (!from_batch) { /* the statistics are constants, so dx is dy times forward's scale */
         j.kernels->prepare_forward(&j.s);
         map = (gdnn_channel_pass){.x = dy, .scale = j.s.scale, .result = x->gradient};
     }

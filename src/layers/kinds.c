@@ -21,9 +21,11 @@
 
 EACH_KIND(DECLARE)
 
+const gdnn_layer_kind *const gdnn_kinds[] = {EACH_KIND(LIST) NULL};
+
 const gdnn_layer_kind *gdnn_find_kind(const char *name) {
-    static const gdnn_layer_kind *const kinds[] = {EACH_KIND(LIST)};
-    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
-        if (!strcmp(kinds[i]->name, name)) return kinds[i];
-    return NULL;
+    const gdnn_layer_kind *const *kind = gdnn_kinds;
+    while (*kind && strcmp((*kind)->name, name) != 0)
+        kind++;
+    return *kind;
 }
