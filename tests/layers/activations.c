@@ -2,10 +2,6 @@
 
 #include <float.h>
 
-static double sigmoid(double x) {
-    return 1 / (1 + exp(-x));
-}
-
 static double leaky(double x) {
     return x > 0 ? x : 0.2 * x;
 }

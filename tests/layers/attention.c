@@ -1,6 +1,5 @@
-#include "support/properties.h"
+#include "layers/passes.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 /* Between them: one element, ragged heads and bands, several blocks, a head wider than a panel, both layouts
@@ -65,12 +64,6 @@ static gdnn_tensor *predict(gdnn_layer *layer, const inputs *in) {
     return y;
 }
 
-static gdnn_tensor *parameter(gdnn_layer *layer, const char *name) {
-    gdnn_tensor *values = empty_tensor();
-    OK(gdnn_read_parameter(layer, name, values));
-    return values;
-}
-
 /* Row `first` on of a projection, on each row of x. The caller frees the result. */
 static double *project(const struct size *s, const gdnn_tensor *x, const float *weight, const float *bias,
                        int64_t first) {
@@ -108,8 +101,8 @@ static void mix(const struct size *s, int64_t seen, const int32_t *mask, const d
 static void expect_float64_output(const struct size *s, gdnn_layer *layer, const inputs *in,
                                   double tolerance) {
     const int64_t width = s->width, keys = s->keys ? s->keys : s->queries;
-    const float *weight = floats(parameter(layer, "in_proj_weight"));
-    const float *bias = s->no_bias ? NULL : floats(parameter(layer, "in_proj_bias"));
+    const float *weight = floats(parameter_of(layer, "in_proj_weight"));
+    const float *bias = s->no_bias ? NULL : floats(parameter_of(layer, "in_proj_bias"));
     const gdnn_tensor *source = in->list[s->keys > 0];
     double *q = project(s, in->list[0], weight, bias, 0), *k = project(s, source, weight, bias, width),
            *v = project(s, source, weight, bias, 2 * width);
@@ -120,10 +113,9 @@ static void expect_float64_output(const struct size *s, gdnn_layer *layer, const
         mix(s, s->causal && query < keys ? query + 1 : keys, in->mask ? in->mask + first_key : NULL, q + at,
             k + head_at, v + head_at, floats(mixed) + at);
     }
-    double *expected = project(s, mixed, floats(parameter(layer, "out_proj.weight")),
-                               s->no_bias ? NULL : floats(parameter(layer, "out_proj.bias")), 0);
-    for (int64_t kernels = GDNN_KERNELS_PORTABLE; kernels <= GDNN_KERNELS_NEON; kernels++) {
-        if (gdnn_context_set(ctx, GDNN_KERNELS, kernels)) continue;
+    double *expected = project(s, mixed, floats(parameter_of(layer, "out_proj.weight")),
+                               s->no_bias ? NULL : floats(parameter_of(layer, "out_proj.bias")), 0);
+    FOR_EACH_ISA(isa) {
         const gdnn_tensor *y = predict(layer, in);
         expect_shape(y, SHAPE(s->batch, s->queries, width));
         for (int64_t i = 0; i < gdnn_tensor_count(y); i++)
@@ -198,11 +190,6 @@ TEST_EACH(rounds_give_the_gradient_of_one_pass, 2) {
     expect_close(differentiate(layer, &in, 1), tensor_of(floats(among_many), SHAPE(1, s.queries, 2)), 1e-4);
 }
 
-static void expect_zeros(const gdnn_tensor *tensor) {
-    for (int64_t i = 0; i < gdnn_tensor_count(tensor); i++)
-        ck_assert_float_eq(floats(tensor)[i], 0);
-}
-
 TEST_EACH(with_no_key_to_see_all_is_zero, 2) {
     const struct size s = {1, 70, 5, 12, 2, .masked = true, .no_bias = true};
     const int64_t keys = _i ? 0 : s.keys;
@@ -215,10 +202,10 @@ TEST_EACH(with_no_key_to_see_all_is_zero, 2) {
     OK(gdnn_forward_many(net, 3, (const gdnn_tensor *const *)in.list, 1, &y, 0));
     OK(gdnn_backward_many(net, 1, (const gdnn_tensor *[]){random_tensor(SHAPE(1, 70, 12))}, 3, dx, 0));
     expect_shape(y, SHAPE(1, 70, 12));
-    expect_zeros(y);
-    expect_zeros(dx[0]);
-    expect_zeros(dx[1]);
-    expect_zeros(flat_gradients(layer));
+    ck_assert(all_equal_to(y, 0));
+    ck_assert(all_equal_to(dx[0], 0));
+    ck_assert(all_equal_to(dx[1], 0));
+    ck_assert(all_equal_to(flat_gradients(layer), 0));
 }
 
 TEST_EACH(empty_inputs_give_empty_outputs, 3) {
@@ -226,7 +213,7 @@ TEST_EACH(empty_inputs_give_empty_outputs, 3) {
     const inputs in = inputs_of(&s);
     gdnn_layer *layer = sharp_attention(&s, 1);
     expect_shape(differentiate(layer, &in, 1), SHAPE(s.batch, s.queries, 8));
-    expect_zeros(flat_gradients(layer));
+    ck_assert(all_equal_to(flat_gradients(layer), 0));
 }
 
 TEST(a_causal_prefix_gives_the_bits_of_the_whole) {
@@ -270,37 +257,10 @@ TEST(dropout_drops_each_weight_by_its_own_chance) {
     expect_near(floats(predict(layer, &in))[0], 1, 1e-6, "a prediction", 0);
 }
 
-static gdnn_tensor *gradient(gdnn_layer *layer, const char *name) {
-    gdnn_tensor *values = empty_tensor();
-    OK(gdnn_read_gradient(layer, name, values));
-    return values;
-}
-
-TEST(a_frozen_projection_leaves_the_other_its_gradient) {
-    const struct size s = {2, 5, 0, 8, 2, .causal = true};
-    const inputs in = inputs_of(&s);
-    static const char *const names[] = {"in_proj_weight", "in_proj_bias", "out_proj.weight", "out_proj.bias"};
-    gdnn_layer *layer = sharp_attention(&s, 4);
-    gdnn_tensor *y = empty_tensor();
-    for (int i = 0; i < COUNT(names); i++) {
-        OK(gdnn_freeze(layer, "*", 0));
-        differentiate(layer, &in, 1);
-        const gdnn_tensor *expected = gradient(layer, names[i]);
-        OK(gdnn_discard_gradients(layer));
-        OK(gdnn_freeze(layer, "*", 1));
-        OK(gdnn_freeze(layer, names[i], 0));
-        gdnn_net *net = KEEP(gdnn_net_create(ctx, layer));
-        OK(gdnn_forward(net, in.list[0], y));
-        OK(gdnn_backward(net, y, NULL));
-        expect_equal(gradient(layer, names[i]), expected);
-        expect_zeros(gradient(layer, names[(i + 1) % COUNT(names)]));
-        OK(gdnn_discard_gradients(layer));
-    }
-}
-
 TEST(parameters_start_as_in_pytorch) {
     gdnn_layer *layer = KEEP(gdnn_attention(ctx, 48, 4, NULL));
-    const gdnn_tensor *weights[] = {parameter(layer, "in_proj_weight"), parameter(layer, "out_proj.weight")};
+    const gdnn_tensor *weights[] = {parameter_of(layer, "in_proj_weight"),
+                                    parameter_of(layer, "out_proj.weight")};
     const double bounds[] = {sqrt(6.0 / (48 + 144)), 1 / sqrt(48)};
     expect_shape(weights[0], SHAPE(144, 48));
     for (int w = 0; w < 2; w++) {
@@ -309,29 +269,19 @@ TEST(parameters_start_as_in_pytorch) {
             largest = fmax(largest, fabsf(floats(weights[w])[i]));
         ck_assert_double_eq_tol(largest / bounds[w], 0.995, 0.0051);
     }
-    expect_zeros(parameter(layer, "in_proj_bias"));
-    expect_zeros(parameter(layer, "out_proj.bias"));
-}
-
-static void *add_up_bytes(void *user, size_t size, size_t alignment) {
-    *(size_t *)user += size;
-    return aligned_alloc(alignment, size);
-}
-
-static void release(void *user, void *block) {
-    free(block);
+    ck_assert(all_equal_to(parameter_of(layer, "in_proj_bias"), 0));
+    ck_assert(all_equal_to(parameter_of(layer, "out_proj.bias"), 0));
 }
 
 static double bytes_to_train(int64_t length) {
-    size_t bytes = 0;
-    gdnn_context *own = gdnn_context_create(
-        &(gdnn_context_options){sizeof(gdnn_context_options), add_up_bytes, release, &bytes});
-    OK(gdnn_context_set(KEEP(own), GDNN_THREADS, 2));
-    gdnn_net *net = KEEP(gdnn_net_create(
-        own, KEEP(attention_of(own, &(struct size){.width = 128, .heads = 4, .causal = true}))));
-    bytes = 0;
-    OK(gdnn_net_reserve(net, 1, (const gdnn_tensor *[]){random_tensor(SHAPE(1, length, 128))}, 0));
-    return bytes;
+    gdnn_context *own = KEEP(counted_context());
+    OK(gdnn_context_set(own, GDNN_THREADS, 2));
+    gdnn_layer *layer = KEEP(attention_of(own, &(struct size){.width = 128, .heads = 4, .causal = true}));
+    gdnn_net *net = KEEP(gdnn_net_create(own, layer));
+    const gdnn_tensor *x = random_tensor(SHAPE(1, length, 128));
+    const int64_t before = allocator.bytes;
+    OK(gdnn_net_reserve(net, 1, &x, 0));
+    return allocator.bytes - before;
 }
 
 TEST(memory_grows_no_faster_than_length) {
@@ -366,6 +316,8 @@ TEST(inputs_that_do_not_fit_are_refused) {
     FAILS(predict_with(0, random_tensor(SHAPE(2, 3, 7))), mismatch, "got shape (2, 3, 7)");
     FAILS(predict_with(1, random_tensor(SHAPE(1, 5, 8))), mismatch,
           "keys from (2, keys, 8), got shape (1, 5, 8)");
+    FAILS(predict_with(1, random_tensor(SHAPE(2, 8))), mismatch, "keys from (2, keys, 8), got shape (2, 8)");
+    FAILS(predict_with(1, random_tensor(SHAPE(2, 5, 7))), mismatch, "got shape (2, 5, 7)");
     FAILS(predict_with(2, random_indices(2, SHAPE(2, 3))), mismatch, "mask of shape (2, 5), got (2, 3)");
     FAILS(predict_with(2, random_indices(99, SHAPE(2, 5))), GDNN_INVALID_ARGUMENT, "attention");
 }

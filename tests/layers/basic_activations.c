@@ -1,7 +1,4 @@
-#include "support/machine.h"
-#include "support/properties.h"
-
-#include <math.h>
+#include "layers/passes.h"
 
 enum { RELU, SIGMOID, TANH, SOFTMAX, KINDS };
 static gdnn_layer *(*const makers[KINDS])(gdnn_context *) = {gdnn_relu, gdnn_sigmoid, gdnn_tanh,
@@ -9,7 +6,7 @@ static gdnn_layer *(*const makers[KINDS])(gdnn_context *) = {gdnn_relu, gdnn_sig
 
 static double exact_output(int kind, const float *row, int64_t width, int64_t j) {
     if (kind == RELU) return fmax(row[j], 0);
-    if (kind == SIGMOID) return 1 / (1 + exp(-(double)row[j]));
+    if (kind == SIGMOID) return sigmoid(row[j]);
     if (kind == TANH) return tanh((double)row[j]);
     double sum = 0;
     for (int64_t other = 0; other < width; other++)

@@ -1,8 +1,5 @@
-#include "support/properties.h"
-
+#include "layers/passes.h"
 #include "net/net.h"
-
-#include <math.h>
 
 /* A height of 0 makes it 1-D. */
 typedef struct geometry {
@@ -53,7 +50,7 @@ static const geometry cases[] = {
      5,
      10,
      .size = {3, 2},
-     {.stride = {3, 4}, .padding = {2, 0}, .dilation = {2, 1}, .output_padding = {2, 3}, .groups = 2},
+     {0, {3, 4}, {2, 0}, {2, 1}, .output_padding = {2, 3}, .groups = 2},
      true},
     {3, 20, 13, 14, 24, .size = {3, 3}, {.padding = {1, 0}}, true},
     {2, 4, 5, 5, 5, .size = {3, 3}, {.dilation = {2, 3}, .output_padding = {1, 2}}, true},
@@ -156,14 +153,13 @@ static void expect_float64_sums(const geometry *g, int64_t precision) {
     gdnn_layer *layer = KEEP(conv_of(ctx, g));
     gdnn_net *net = KEEP(gdnn_net_create(ctx, layer));
     OK(gdnn_net_set(net, GDNN_PRECISION, precision));
-    gdnn_tensor *x = input_of(g), *y = empty_tensor(), *weight = empty_tensor(), *result = empty_tensor();
-    gdnn_tensor *bias = random_tensor(SHAPE(g->outputs));
-    OK(gdnn_read_parameter(layer, "weight", weight));
-    weight = random_tensor(gdnn_tensor_rank(weight), gdnn_tensor_shape(weight));
+    gdnn_tensor *x = input_of(g), *y = empty_tensor(), *dx = empty_tensor();
+    gdnn_tensor *bias = random_tensor(SHAPE(g->outputs)),
+                *weight = random_like(parameter_of(layer, "weight"));
     OK(gdnn_write_parameter(layer, "weight", weight));
     if (!g->options.no_bias) OK(gdnn_write_parameter(layer, "bias", bias));
     OK(gdnn_predict(net, x, y));
-    gdnn_tensor *dy = random_tensor(gdnn_tensor_rank(y), gdnn_tensor_shape(y));
+    gdnn_tensor *dy = random_like(y);
 
     const side input = side_of(operand(x, precision)), output = side_of(operand(dy, precision)),
                weights = side_of(operand(weight, precision));
@@ -184,14 +180,10 @@ static void expect_float64_sums(const geometry *g, int64_t precision) {
             continue;
         OK(gdnn_forward(net, x, y));
         expect_sums(y, output.sums, 1, "y");
-        OK(gdnn_backward(net, dy, result));
-        expect_sums(result, input.sums, 1, "dx");
-        OK(gdnn_read_gradient(layer, "weight", result)); /* which adds up over the runs */
-        expect_sums(result, weights.sums, runs, "dweight");
-        if (!g->options.no_bias) {
-            OK(gdnn_read_gradient(layer, "bias", result));
-            expect_sums(result, bias_sums, runs, "dbias");
-        }
+        OK(gdnn_backward(net, dy, dx));
+        expect_sums(dx, input.sums, 1, "dx");
+        expect_sums(gradient_of(layer, "weight"), weights.sums, runs, "dweight"); /* the runs add up */
+        if (!g->options.no_bias) expect_sums(gradient_of(layer, "bias"), bias_sums, runs, "dbias");
         runs++;
     }
 }
@@ -281,6 +273,7 @@ TEST(impossible_settings_are_refused_with_the_numbers) {
         const char *words;
     } rows[] = {
         {{.groups = 4}, false, "conv: 4 groups do not divide 6 inputs and 8 outputs"},
+        {{.groups = 3}, false, "3 groups do not divide 6 inputs and 8 outputs"},
         {{.groups = -2}, true, "conv_transpose: groups must be from 1 to 2147483647, got -2"},
         {{.stride = {1, -3}}, false, "stride must be from 1 to 2147483647, got -3"},
         {{.padding = {-1}}, false, "padding must be from 0 to 2147483647, got -1"},
@@ -296,6 +289,8 @@ TEST(impossible_settings_are_refused_with_the_numbers) {
     for (int i = 0; i < COUNT(rows); i++)
         REFUSED(conv_of(ctx, &(geometry){1, 6, 1, 1, 8, {3, 3}, rows[i].options, rows[i].transposed}),
                 GDNN_INVALID_ARGUMENT, rows[i].words);
+    REFUSED(gdnn_conv1d(ctx, 0, 8, 3, NULL), GDNN_INVALID_ARGUMENT, "inputs must be from 1");
+    REFUSED(gdnn_conv1d(ctx, 6, -8, 3, NULL), GDNN_INVALID_ARGUMENT, "outputs must be from 1");
     REFUSED(gdnn_conv2d(ctx, 6, 8, 3, 0, NULL), GDNN_INVALID_ARGUMENT,
             "size must be from 1 to 2147483647, got 0");
     REFUSED(gdnn_conv2d(ctx, INT32_MAX, INT32_MAX, INT32_MAX, INT32_MAX, NULL), GDNN_INVALID_ARGUMENT,
@@ -303,8 +298,7 @@ TEST(impossible_settings_are_refused_with_the_numbers) {
 }
 
 static gdnn_status predict(const geometry *g, int32_t rank, const int64_t *shape) {
-    return gdnn_predict(KEEP(gdnn_net_create(ctx, KEEP(conv_of(ctx, g)))), random_tensor(rank, shape),
-                        empty_tensor());
+    return try_predict(conv_of(ctx, g), random_tensor(rank, shape));
 }
 
 TEST(impossible_inputs_are_refused_with_the_numbers) {
@@ -318,6 +312,9 @@ TEST(impossible_inputs_are_refused_with_the_numbers) {
           "a window spans 9 positions, but axis 3 of shape (2, 3, 9, 6) has 8 with its padding");
     const geometry cropped = {1, 3, 0, 1, 4, {3}, {.padding = {3}}, true};
     FAILS(predict(&cropped, SHAPE(1, 3, 4)), GDNN_SHAPE_MISMATCH, "padding 3 leaves none of the 6 positions");
+    FAILS(predict(&cropped, SHAPE(3, 4)), GDNN_SHAPE_MISMATCH, "takes (batch, channels, length)");
+    const geometry padded = {1, 1, 1, 1, 1, {1, 1}, .options = {.padding = {INT32_MAX, INT32_MAX}}};
+    FAILS(predict(&padded, SHAPE(1, 1, 1, 1)), GDNN_INVALID_ARGUMENT, "the limit is 2^48 elements");
     const geometry spread = {1, 1, 0, 1, 1, {1}, {.stride = {INT32_MAX}}, true};
     FAILS(predict(&spread, SHAPE(1, 1, 200000)), GDNN_INVALID_ARGUMENT, "gives too many elements");
 }
@@ -343,6 +340,5 @@ TEST_EACH(an_empty_batch_gives_zero_gradients, 2) {
         OK(gdnn_forward(net, random_tensor(SHAPE(batch, 16, 8, 8)), y));
         OK(gdnn_backward(net, y, empty_tensor()));
     }
-    const gdnn_tensor *gradients = flat_gradients(layer);
-    expect_equal(gradients, KEEP(gdnn_tensor_create(ctx, GDNN_F32, 1, gdnn_tensor_shape(gradients))));
+    ck_assert(all_equal_to(flat_gradients(layer), 0));
 }

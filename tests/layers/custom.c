@@ -1,7 +1,6 @@
 /* Layers that the host computes. */
 #include "layers/passes.h"
 #include "support/gain.h"
-#include "support/models.h"
 
 #include <fenv.h>
 #include <float.h>
@@ -191,15 +190,29 @@ TEST(release_runs_once_unless_making_the_layer_failed) {
 }
 
 TEST(bad_options_are_refused) {
-    gdnn_custom_layer_options options[] = {product_options, product_options, product_options};
-    options[0].backward = NULL;
-    options[1].input_count = GDNN_MAX_PORTS + 1;
-    options[2].name = "two\nlines";
+    static char too_long[GDNN_MAX_NAME + 2];
+    static const struct {
+        gdnn_custom_layer_options options;
+        const char *words;
+    } rows[] = {
+        {{.input_count = GDNN_MAX_PORTS + 1}, "input_count must be from 0 to 64, got 65"},
+        {{.input_count = -1}, "input_count must be from 0 to 64, got -1"},
+        {{.name = "two\nlines"}, "no control characters"},
+        {{.name = "\x7F"}, "no control characters"},
+        {{.name = too_long}, "at most 511 bytes"},
+    };
+    memset(too_long, 'a', GDNN_MAX_NAME + 1);
+    gdnn_custom_layer_options options = product_options;
+    for (int i = 0; i < COUNT(rows); i++) {
+        options.input_count = rows[i].options.input_count;
+        options.name = rows[i].options.name;
+        REFUSED(product(&options, "a", "b"), GDNN_INVALID_ARGUMENT, rows[i].words);
+    }
+    options.backward = NULL;
+    REFUSED(product(&options, "a", "b"), GDNN_INVALID_ARGUMENT, "backward is NULL");
+    options.struct_size = 0;
+    REFUSED(product(&options, "a", "b"), GDNN_INVALID_ARGUMENT, "struct_size");
     REFUSED(product(NULL, "a", "b"), GDNN_INVALID_ARGUMENT, "forward is NULL");
-    REFUSED(product(&options[0], "a", "b"), GDNN_INVALID_ARGUMENT, "backward is NULL");
-    REFUSED(product(&options[1], "a", "b"), GDNN_INVALID_ARGUMENT,
-            "input_count must be from 0 to 64, got 65");
-    REFUSED(product(&options[2], "a", "b"), GDNN_INVALID_ARGUMENT, "no control characters");
     ck_assert(!gdnn_custom_layer(NULL, 0, NULL, NULL, &product_options));
 }
 
@@ -215,6 +228,10 @@ TEST(bad_parameters_are_refused) {
             GDNN_INVALID_ARGUMENT, "F32 or F64");
     REFUSED(gdnn_custom_layer(ctx, 1, NULL, &indices, &product_options), GDNN_INVALID_ARGUMENT,
             "names is NULL");
+    REFUSED(gdnn_custom_layer(ctx, 1, (const char *[]){"a"}, NULL, &product_options), GDNN_INVALID_ARGUMENT,
+            "values is NULL");
+    REFUSED(gdnn_custom_layer(ctx, GDNN_MAX_PORTS + 1, NULL, NULL, &product_options), GDNN_INVALID_ARGUMENT,
+            "from 0 to 64, got 65");
     REFUSED(gdnn_custom_layer(ctx, -1, NULL, NULL, &product_options), GDNN_INVALID_ARGUMENT,
             "parameter_count");
 }

@@ -1,4 +1,4 @@
-#include "support/properties.h"
+#include "layers/passes.h"
 
 /* Between them these take each path: narrow and in panels, ragged, few rows, deep, fused updates. */
 static const struct {
@@ -42,4 +42,14 @@ TEST_EACH(output_matches_a_float64_sum, COUNT(sizes)) {
             sum += (double)floats(x)[i / outputs * inputs + k] * floats(weight)[i % outputs * inputs + k];
         expect_near(floats(y)[i], sum, 2e-5, "y", i);
     }
+}
+
+TEST(wrong_sizes_are_refused_with_the_numbers) {
+    REFUSED(gdnn_dense(ctx, 0, 3, NULL), GDNN_INVALID_ARGUMENT,
+            "dense: inputs must be from 1 to 2147483647, got 0");
+    REFUSED(gdnn_dense(ctx, 3, (int64_t)1 << 31, NULL), GDNN_INVALID_ARGUMENT, "outputs must be from 1");
+    FAILS(try_predict(gdnn_dense(ctx, 3, 2, NULL), random_tensor(SHAPE(3, 4))), GDNN_SHAPE_MISMATCH,
+          "takes 3 features, got 4 in shape (3, 4)");
+    FAILS(try_predict(gdnn_dense(ctx, 1, 2, NULL), random_tensor(0, NULL)), GDNN_SHAPE_MISMATCH,
+          "in shape ()");
 }

@@ -1,7 +1,6 @@
+#include "layers/passes.h"
 #include "optim/optimizer.h"
-#include "support/properties.h"
 
-#include <math.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -16,10 +15,7 @@ static int32_t *integers(const gdnn_tensor *tensor) {
 
 static gdnn_tensor *indices_as(int32_t dtype, const int64_t *values, int32_t rank, const int64_t *shape) {
     gdnn_tensor *tensor = KEEP(gdnn_tensor_create(ctx, dtype, rank, shape));
-    int64_t count = 1;
-    for (int32_t axis = 0; axis < rank; axis++)
-        count *= shape[axis];
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < gdnn_tensor_count(tensor); i++) {
         if (dtype == GDNN_I32) integers(tensor)[i] = (int32_t)values[i];
         if (dtype == GDNN_I64) ((int64_t *)gdnn_tensor_data(tensor))[i] = values[i];
         if (dtype == GDNN_U8) ((uint8_t *)gdnn_tensor_data(tensor))[i] = (uint8_t)values[i];
@@ -116,7 +112,7 @@ static table make_table(int64_t count, int64_t width, int64_t padding) {
 }
 
 static gdnn_tensor *zero_gradient(const table *t) {
-    return KEEP(gdnn_tensor_create(ctx, GDNN_F32, SHAPE(t->count * t->width)));
+    return zeros(SHAPE(t->count * t->width));
 }
 
 /* Runs backward on a random batch, and adds to `expected` what that should. */

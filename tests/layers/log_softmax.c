@@ -1,5 +1,4 @@
 #include "layers/passes.h"
-#include "support/models.h"
 
 static void expect_rows(gdnn_layer *layer, int64_t rows, int64_t width) {
     float *x = fenced_floats(0, rows * width);

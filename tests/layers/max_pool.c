@@ -1,8 +1,5 @@
-#include "support/properties.h"
-
+#include "layers/passes.h"
 #include "net/net.h"
-
-#include <math.h>
 
 /* A width of 0 makes it 1-D. */
 static const struct {
@@ -18,6 +15,8 @@ static const struct {
     {{1, 3, 2, 3}, .size = {5, 4}, {1, 1}, {2, 2}},
     {{2, 21, 37}, .size = {4}},
     {{3, 5, 30}, .size = {5}, {2}, {2}},
+    {{2, 4, 6, 6}, .size = {2, 2}, .padding = {0, 1}},
+    {{2, 4, 6, 6}, .size = {2, 3}},
 };
 
 static gdnn_layer *pool_of(gdnn_context *context, int row) {
@@ -30,11 +29,6 @@ static gdnn_layer *pool_of(gdnn_context *context, int row) {
 
 static gdnn_tensor *input_of(int row) {
     return random_tensor(cases[row].shape[3] ? 4 : 3, cases[row].shape);
-}
-
-/* It brings the channels last, so that no reordering comes between the layers after it. */
-static gdnn_layer *identity_of(int row) {
-    return cases[row].shape[3] ? gdnn_max_pool2d(ctx, 1, 1, NULL) : gdnn_max_pool1d(ctx, 1, NULL);
 }
 
 /* The position of the first of the largest inputs under a window. */
@@ -62,16 +56,15 @@ TEST_EACH(the_first_of_the_largest_wins_and_takes_the_gradient, 2 * COUNT(cases)
     const int row = _i % COUNT(cases);
     const bool rectified = _i >= COUNT(cases);
     gdnn_layer *model =
-        rectified ? CHAIN(ctx, identity_of(row), gdnn_relu(ctx), pool_of(ctx, row)) : pool_of(ctx, row);
+        rectified ? CHAIN(ctx, to_channels_last(ctx), gdnn_relu(ctx), pool_of(ctx, row)) : pool_of(ctx, row);
     KEEP(model);
     gdnn_net *net = KEEP(gdnn_net_create(ctx, model));
     gdnn_tensor *x = input_of(row), *y = empty_tensor(), *dx = empty_tensor(), *expected = input_of(row);
     for (int64_t i = 0; i < gdnn_tensor_count(x); i++)
         floats(x)[i] = roundf(4 * floats(x)[i]) - 2; /* with many ties */
-    for (int32_t kernels = GDNN_KERNELS_PORTABLE; kernels <= GDNN_KERNELS_NEON; kernels++) {
-        if (gdnn_context_set(ctx, GDNN_KERNELS, kernels)) continue;
+    FOR_EACH_ISA(isa) {
         OK(gdnn_forward(net, x, y));
-        gdnn_tensor *dy = random_tensor(gdnn_tensor_rank(y), gdnn_tensor_shape(y));
+        gdnn_tensor *dy = random_like(y);
         OK(gdnn_backward(net, dy, dx));
         memset(floats(expected), 0, (size_t)gdnn_tensor_count(x) * sizeof(float));
         for (int64_t i = 0; i < gdnn_tensor_count(y); i++) {
@@ -180,4 +173,24 @@ TEST_EACH(a_convolution_that_takes_the_pooling_over_gives_the_same_results, COUN
     expect_close(dx[0], dx[1], 1e-5);
     expect_close(gradients[0], gradients[1], 1e-4);
     expect_same_bits(together, _i, 1, &x);
+}
+
+/* Windows that overlap or are padded, a transposed convolution, and a batch too small for the narrow path. */
+static const struct {
+    int64_t batch, stride, padding;
+    bool transposed;
+} left_alone[] = {
+    {32, 1, .padding = 0}, {32, 2, .padding = 1}, {32, 2, .transposed = true}, {1, 2, .padding = 0}};
+
+TEST_EACH(any_other_pooling_after_a_convolution_runs_by_itself, COUNT(left_alone)) {
+    const int64_t stride = left_alone[_i].stride, padding = left_alone[_i].padding;
+    const gdnn_pool_options options = {sizeof options, {stride, stride}, {padding, padding}};
+    gdnn_layer *conv =
+        (left_alone[_i].transposed ? gdnn_conv_transpose2d : gdnn_conv2d)(ctx, 1, 6, 3, 3, NULL);
+    gdnn_layer *pool = gdnn_max_pool2d(ctx, 2, 2, &options);
+    gdnn_net *net = KEEP(gdnn_net_create(ctx, KEEP(CHAIN(ctx, conv, pool))));
+    gdnn_tensor *x = random_tensor(SHAPE(left_alone[_i].batch, 1, 12, 12)), *y = empty_tensor();
+    OK(gdnn_predict(net, x, y));
+    ck_assert_int_eq(count_taken_over(net), 0);
+    expect_equal(y, prediction_of(pool, prediction_of(conv, x)));
 }

@@ -1,14 +1,11 @@
-#include "support/properties.h"
-
-#include <math.h>
+#include "layers/passes.h"
 
 static const struct {
     int64_t batch, time, width;
 } sizes[] = {{1, 1, 1}, {3, 5, 7}, {2, 40, 33}, {20, 64, 128}, {1, 6000, 18}};
 
 static gdnn_tensor *predict(gdnn_layer *layer, const gdnn_tensor *x) {
-    gdnn_tensor *y = empty_tensor();
-    OK(gdnn_predict(KEEP(gdnn_net_create(ctx, layer)), x, y));
+    gdnn_tensor *y = prediction_of(layer, x);
     expect_shape(y, gdnn_tensor_rank(x), gdnn_tensor_shape(x));
     return y;
 }
@@ -67,11 +64,13 @@ TEST(rows_past_the_sequence_get_no_gradient) {
 
 TEST(bad_sizes_and_shapes_are_refused) {
     REFUSED(gdnn_learned_positions(ctx, 0, 4), GDNN_INVALID_ARGUMENT, "longest must be from 1");
+    REFUSED(gdnn_learned_positions(ctx, 5, 0), GDNN_INVALID_ARGUMENT, "width must be from 1");
     gdnn_net *learned = KEEP(gdnn_net_create(ctx, KEEP(gdnn_learned_positions(ctx, 5, 4))));
     FAILS(gdnn_predict(learned, random_tensor(SHAPE(2, 6, 4)), empty_tensor()), GDNN_SHAPE_MISMATCH,
           "takes (batch, up to 5 steps, 4), got shape (2, 6, 4)");
     FAILS(gdnn_predict(learned, random_tensor(SHAPE(2, 5, 3)), empty_tensor()), GDNN_SHAPE_MISMATCH,
           "(2, 5, 3)");
+    FAILS(gdnn_predict(learned, random_tensor(SHAPE(5, 4)), empty_tensor()), GDNN_SHAPE_MISMATCH, "(5, 4)");
     gdnn_net *waves = KEEP(gdnn_net_create(ctx, KEEP(gdnn_sinusoidal_positions(ctx))));
     FAILS(gdnn_predict(waves, random_tensor(SHAPE(5, 4)), empty_tensor()), GDNN_SHAPE_MISMATCH,
           "takes (batch, time, features), got shape (5, 4)");

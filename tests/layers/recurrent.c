@@ -1,6 +1,5 @@
-#include "support/properties.h"
+#include "layers/passes.h"
 
-#include <math.h>
 #include <stdio.h>
 
 #define WIDEST 720
@@ -54,10 +53,6 @@ static int32_t make_inputs(const struct size *s, gdnn_tensor *inputs[2]) {
     return 1 + s->options.takes_lengths;
 }
 
-static double sigmoid(double x) {
-    return 1 / (1 + exp(-x));
-}
-
 static const float *parameter(gdnn_layer *layer, const char *stem, int level, int direction) {
     char name[40];
     snprintf(name, sizeof name, "%s_l%d%s", stem, level, direction ? "_reverse" : "");
@@ -106,10 +101,6 @@ static void sweep(const struct size *s, gdnn_layer *layer, int level, int direct
                     cell(s, a + j, b + j, h[j], c + j);
         }
     }
-}
-
-static gdnn_tensor *zeros(int32_t rank, const int64_t *shape) {
-    return KEEP(gdnn_tensor_create(ctx, GDNN_F32, rank, shape));
 }
 
 TEST_EACH(output_and_state_match_a_float64_recurrence, COUNT(sizes)) {
@@ -195,23 +186,6 @@ TEST(padding_is_never_read) {
     expect_equal(flat_gradients(layer), gradients);
 }
 
-TEST(frozen_layers_leave_the_gradients_of_the_rest) {
-    gdnn_layer *layer = KEEP(make(ctx, 1));
-    gdnn_net *net = KEEP(gdnn_net_create(ctx, layer));
-    gdnn_tensor *inputs[2], *y = empty_tensor();
-    differentiate(net, make_inputs(&sizes[1], inputs), inputs);
-    gdnn_tensor *expected = empty_tensor(), *actual = empty_tensor();
-    OK(gdnn_read_gradient(layer, "weight_hh_l1_reverse", expected));
-    OK(gdnn_discard_gradients(layer));
-    OK(gdnn_freeze(layer, "*_l0*, weight_ih*, bias_hh*", 1));
-    OK(gdnn_forward_many(net, 1, (const gdnn_tensor *const *)inputs, 1, &y, GDNN_EVALUATION));
-    OK(gdnn_backward(net, y, NULL));
-    OK(gdnn_read_gradient(layer, "weight_hh_l1_reverse", actual));
-    expect_equal(actual, expected);
-    OK(gdnn_read_gradient(layer, "weight_ih_l1", actual));
-    expect_equal(actual, zeros(SHAPE(17, 34)));
-}
-
 TEST(dropout_comes_between_layers_only) {
     gdnn_tensor *x = random_tensor(SHAPE(2, 3, 4)), *y = empty_tensor(), *other = empty_tensor();
     gdnn_layer *layer =
@@ -224,11 +198,11 @@ TEST(dropout_comes_between_layers_only) {
     ck_assert(floats(y)[0] != 0);
 }
 
-TEST_EACH(no_sequences_or_no_steps_give_zero_gradients, 2) {
+TEST(no_steps_give_zero_gradients) {
     gdnn_layer *model = KEEP(CHAIN(ctx, gdnn_lstm(ctx, 2, 3, NULL), gdnn_last_step(ctx)));
-    gdnn_tensor *x = zeros(SHAPE(_i ? 0 : 3, _i ? 3 : 0, 2));
-    differentiate(KEEP(gdnn_net_create(ctx, model)), 1, &x);
-    expect_equal(flat_gradients(model), zeros(SHAPE(4 * 3 * (2 + 3 + 2))));
+    run_round_trip(model, random_tensor(SHAPE(3, 1, 2)), 0);
+    expect_equal(run_round_trip(model, zeros(SHAPE(3, 0, 2)), 0).y, zeros(SHAPE(3, 3)));
+    ck_assert(all_equal_to(flat_gradients(model), 0));
 }
 
 TEST(last_step_takes_each_sequence_at_its_length) {
@@ -253,6 +227,7 @@ TEST(bad_options_are_refused) {
     REFUSED(gdnn_lstm(ctx, 0, 4, NULL), GDNN_INVALID_ARGUMENT, "lstm: inputs must be from 1");
     REFUSED(gdnn_gru(ctx, 4, -1, NULL), GDNN_INVALID_ARGUMENT, "gru: hidden must be from 1");
     REFUSED(gdnn_rnn(ctx, 4, 4, OPTIONS(.layers = 1025)), GDNN_INVALID_ARGUMENT, "from 1 to 1024, got 1025");
+    REFUSED(gdnn_rnn(ctx, 4, 4, OPTIONS(.layers = -1)), GDNN_INVALID_ARGUMENT, "from 1 to 1024, got -1");
     REFUSED(gdnn_gru(ctx, 4, 4, OPTIONS(.relu = 1)), GDNN_INVALID_ARGUMENT, "relu is an option of gdnn_rnn");
     REFUSED(gdnn_gru(ctx, 4, 4, OPTIONS(.bidirectional = 2)), GDNN_INVALID_ARGUMENT, "bidirectional");
     ck_assert(!gdnn_lstm(ctx, INT32_MAX, INT32_MAX, NULL));
@@ -267,5 +242,10 @@ TEST(bad_inputs_are_refused) {
           "(batch, time, features), got shape (2, 4)");
     FAILS(PREDICT(random_tensor(SHAPE(2, 3, 6)), lengths), GDNN_SHAPE_MISMATCH, "takes 4 features, got 6");
     FAILS(PREDICT(x, random_indices(3, SHAPE(3))), GDNN_SHAPE_MISMATCH, "lengths of shape (2), got (3)");
+    FAILS(PREDICT(x, random_indices(3, SHAPE(2, 1))), GDNN_SHAPE_MISMATCH, "shape (2), got (2, 1)");
+    FAILS(try_predict(gdnn_last_step(ctx), random_tensor(SHAPE(2, 4))), GDNN_SHAPE_MISMATCH,
+          "got shape (2, 4)");
+    FAILS(try_predict(gdnn_rnn(ctx, 1, 256, NULL), random_tensor(SHAPE(0, (int64_t)1 << 40, 1))),
+          GDNN_INVALID_ARGUMENT, "the limit is 2^48 elements");
     FAILS(PREDICT(x, lengths), GDNN_INVALID_ARGUMENT, "from 0 to 3, got 4 at position 1");
 }

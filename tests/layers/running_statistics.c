@@ -72,6 +72,12 @@ TEST(a_frozen_layer_trains_as_it_predicts) {
     expect_intact(&t);
 }
 
+TEST(freezing_the_statistics_after_a_forward_refuses_its_backward) {
+    const trainer t = start();
+    OK(gdnn_forward(t.net, t.x, empty_tensor()) || gdnn_freeze(t.model, buffers[0], 1));
+    FAILS(gdnn_backward(t.net, t.target, NULL), GDNN_INVALID_STATE, "needs a forward");
+}
+
 TEST_EACH(a_buffer_can_be_frozen_alone, 2) {
     gdnn_layer *model = KEEP(CHAIN(ctx, gdnn_batch_norm(ctx, 4, NULL)));
     const gdnn_tensor *before = parameter_of(model, buffers[1 + _i]);

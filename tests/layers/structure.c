@@ -9,7 +9,7 @@
 /* Output i is input source[i], and backward takes each gradient back there. */
 static void expect_moved(gdnn_layer *layer, const gdnn_tensor *x, const gdnn_tensor *source) {
     const round_trip trip = run_round_trip(KEEP(layer), x, 0);
-    gdnn_tensor *dx = KEEP(gdnn_tensor_create(ctx, GDNN_F32, gdnn_tensor_rank(x), gdnn_tensor_shape(x)));
+    gdnn_tensor *dx = zeros(gdnn_tensor_rank(x), gdnn_tensor_shape(x));
     expect_shape(trip.y, gdnn_tensor_rank(source), gdnn_tensor_shape(source));
     for (int64_t i = 0; i < gdnn_tensor_count(source); i++) {
         expect_near(floats(trip.y)[i], floats(x)[(int64_t)floats(source)[i]], 0, "y", i);
@@ -92,6 +92,23 @@ TEST_EACH(concatenate_joins_along_any_axis, 6) {
         expect_equal(dx[i], x[i]);
 }
 
+/* Joins the input to a slice of itself. */
+static round_trip cut_and_join(int32_t axis, const gdnn_tensor *x, bool channels_last) {
+    gdnn_layer *graph = KEEP(gdnn_graph(ctx, "x", "joined"));
+    gdnn_connect(graph, "whole", channels_last ? to_channels_last(ctx) : gdnn_dropout(ctx, 0), "x");
+    gdnn_connect(graph, "piece", gdnn_slice(ctx, axis, axis < 0 ? -3 : 1, 2), "whole");
+    gdnn_connect(graph, "joined", gdnn_concatenate(ctx, axis), "piece, whole");
+    seed_random(1);
+    return run_round_trip(graph, x, 0);
+}
+
+TEST_EACH(pieces_are_the_same_with_the_channels_last, 8) {
+    const gdnn_tensor *x = random_tensor(SHAPE(3, 4, 5, 6));
+    const round_trip expected = cut_and_join(_i - 4, x, false), actual = cut_and_join(_i - 4, x, true);
+    expect_equal(actual.y, expected.y);
+    expect_equal(actual.dx, expected.dx);
+}
+
 TEST(multiply_and_add_work_element_by_element) {
     gdnn_layer *graph = KEEP(gdnn_graph(ctx, "a, b", "sum"));
     gdnn_connect(graph, "product", gdnn_multiply(ctx), "a, b");
@@ -166,6 +183,8 @@ TEST_EACH(a_branching_graph_gives_the_same_bits, 2) {
 TEST(impossible_arguments_are_refused) {
     REFUSED(gdnn_concatenate(ctx, 8), GDNN_INVALID_ARGUMENT, "an axis must be from -8 to 7, got 8");
     REFUSED(gdnn_flatten(ctx, 0, INT32_MIN), GDNN_INVALID_ARGUMENT, "flatten: an axis must be");
+    REFUSED(gdnn_flatten(ctx, 8, 0), GDNN_INVALID_ARGUMENT, "from -8 to 7, got 8");
+    REFUSED(gdnn_slice(ctx, -9, 0, 1), GDNN_INVALID_ARGUMENT, "from -8 to 7, got -9");
     REFUSED(gdnn_slice(ctx, 1, 0, 0), GDNN_INVALID_ARGUMENT, "length must be from 1");
     REFUSED(gdnn_reshape(ctx, SHAPE(-1, -1)), GDNN_INVALID_ARGUMENT,
             "reshape: shape (-1, -1) has more than one");
@@ -185,6 +204,8 @@ TEST(shapes_that_do_not_fit_are_refused) {
     FAILS(try_predict(gdnn_slice(ctx, 1, INT64_MIN, 1), x), GDNN_SHAPE_MISMATCH, "do not fit");
     FAILS(try_predict(gdnn_slice(ctx, 1, INT64_MAX, 1), x), GDNN_SHAPE_MISMATCH, "do not fit");
     FAILS(try_predict(gdnn_slice(ctx, -3, 0, 1), x), GDNN_SHAPE_MISMATCH, "shape (2, 6) has no axis -3");
+    FAILS(try_predict(gdnn_flatten(ctx, 2, -1), x), GDNN_SHAPE_MISMATCH, "has no axis 2");
+    FAILS(try_predict(gdnn_flatten(ctx, 0, 3), x), GDNN_SHAPE_MISMATCH, "has no axis 3");
     FAILS(try_predict(gdnn_flatten(ctx, -1, 0), x), GDNN_SHAPE_MISMATCH, "axis -1 comes after axis 0");
     FAILS(try_predict(gdnn_reshape(ctx, SHAPE(-1, 5)), x), GDNN_SHAPE_MISMATCH,
           "12 elements do not make shape (-1, 5)");
@@ -195,4 +216,6 @@ TEST(shapes_that_do_not_fit_are_refused) {
     for (int i = 0; i < COUNT(joins); i++)
         FAILS(gdnn_predict_many(KEEP(gdnn_net_create(ctx, KEEP(joins[i]))), 2, pair, 1, &y),
               GDNN_SHAPE_MISMATCH, "got (2, 6) and (3, 6)");
+    FAILS(gdnn_predict_many(KEEP(gdnn_net_create(ctx, KEEP(gdnn_concatenate(ctx, 2)))), 2, pair, 1, &y),
+          GDNN_SHAPE_MISMATCH, "has no axis 2");
 }
