@@ -3,9 +3,12 @@
  *              B  +--+--+--+     for each block of columns
  *                 |  |  |  |       for each block of depth    B's block stays in L2
  *                 +--+--+--+         for each block of rows
- *   A +--------+  +--+--+--+           for each panel         tiles run down it, then the epilogue
- *     |        |  |C |  |  |
+ *   A +--------+  +--+--+--+           for each panel
+ *     |        |  |C |  |  |             for each run of rows   tiles go down it, then the epilogue
  *     +--------+  +--+--+--+
+ *
+ * A block of rows is usually one run. But where a large A has to be packed, its blocks are tall and stay in
+ * L2, while the packed B passes through from L3. Each is then packed once, and A is read in long stretches.
  */
 #include "gemm/operands.h"
 
@@ -13,22 +16,25 @@
 
 #define EPILOGUE_ROWS 48 /* a panel of C this tall is 12 KiB, and in L1 for its epilogue */
 #define DENSE_ROWS 96
-#define BLOCK_STEPS 1024   /* a panel of B this deep is 256 KiB */
-#define A_FLOATS 131072    /* 512 KiB of A stay in L2 beside one panel */
-#define B_FLOATS 196608    /* 768 KiB of B stay in the L2 of a CPU with AVX-512; others get half */
-#define BLOCK_COLUMNS 1024 /* bounds the table of a block's panels */
+#define BLOCK_STEPS 1024        /* a panel of B this deep is 256 KiB */
+#define A_FLOATS 131072         /* 512 KiB of A stay in L2 beside one panel */
+#define B_FLOATS 196608         /* 768 KiB of B stay in the L2 of a CPU with AVX-512; others get half */
+#define TALL_DEPTH 256          /* in bfloat16, a panel of B this deep stays in L1 */
+#define PASSING_B_FLOATS 262144 /* 1 MiB of L3 for each thread */
+#define BLOCK_COLUMNS 1024      /* bounds the table of a block's panels */
 
 static int64_t c_floats(int64_t m) {
     return gdnn_min(m, GDNN_SPARSE_ROWS) * GDNN_PANEL * GDNN_SPARSE_PANELS;
 }
 
 static int64_t a_floats(int64_t m, int64_t k) {
-    return gdnn_min(m, GDNN_SPARSE_ROWS) * gdnn_packed_a_stride(gdnn_min(k, BLOCK_STEPS));
+    const int64_t most = GDNN_SPARSE_ROWS * gdnn_packed_a_stride(BLOCK_STEPS);
+    return gdnn_min(most, gdnn_min(m, most) * gdnn_packed_a_stride(gdnn_min(k, BLOCK_STEPS)));
 }
 
 size_t gdnn_gemm_scratch(int64_t m, int64_t n, int64_t k) {
     int64_t b_floats = gdnn_round_up(gdnn_min(n, BLOCK_COLUMNS), GDNN_PANEL) * gdnn_min(k, BLOCK_STEPS);
-    return (size_t)(c_floats(m) + a_floats(m, k) + gdnn_min(b_floats, B_FLOATS)) * sizeof(float);
+    return (size_t)(c_floats(m) + a_floats(m, k) + gdnn_min(b_floats, PASSING_B_FLOATS)) * sizeof(float);
 }
 
 /* The size of equal blocks, each at most `most` and a multiple of `unit`, that cover `count`. */
@@ -37,16 +43,16 @@ static int64_t even_block(int64_t count, int64_t most, int64_t unit) {
     return gdnn_round_up(gdnn_divide_up(count, gdnn_divide_up(count, most)), unit);
 }
 
-/* Points the block at a panel of B, which was offered `b_room`, and at the region of C below it. */
-static inline void aim(const gdnn_blocking *w, const gdnn_region *region, gdnn_range depth, gdnn_place b,
-                       const float *b_room, float *c_room, gdnn_block *block) {
+/* Points the block at a panel of B, and at the region of C below it. */
+static inline void aim(const gdnn_blocking *w, const gdnn_region *region, gdnn_range depth, gdnn_panel b,
+                       float *c_room, gdnn_block *block) {
     const gdnn_product *product = w->product;
     const gdnn_place c = gdnn_matrix_at(&product->c, region->rows.first, region->columns.first);
     const gdnn_place start = depth.first ? c : gdnn_region_start(w->isa, product, region);
     const bool last = depth.end == product->k;
-    block->b = b.data;
-    block->b_stride = b.stride;
-    block->ragged_b = !product->b.rows_of_panels && b.data != b_room;
+    block->b = b.at.data;
+    block->b_stride = b.at.stride;
+    block->ragged_b = b.ragged;
     /* B's padding gives a consumed gradient's padding its zeros. */
     block->columns = w->consumed ? c.stride : gdnn_length(region->columns);
     block->start = start.data;
@@ -132,7 +138,7 @@ static int64_t sparse_panels(const gdnn_blocking *w, int64_t columns) {
     return whole < 2 * w->sparse->least_panels ? whole : w->sparse->least_panels;
 }
 
-static int64_t block_height(const gdnn_blocking *w, int64_t rows, int64_t depth) {
+static int64_t run_height(const gdnn_blocking *w, int64_t rows, int64_t depth) {
     const gdnn_product *product = w->product;
     const bool epilogue = product->update || product->apply.activation.function > GDNN_FUNCTION_RELU ||
                           product->gate.activation.function > GDNN_FUNCTION_RELU;
@@ -146,27 +152,52 @@ static int64_t block_height(const gdnn_blocking *w, int64_t rows, int64_t depth)
                       packs ? whole_tiles_and_lines : whole_tiles);
 }
 
-static void run_block(const gdnn_blocking *w, gdnn_range columns, gdnn_range depth) {
-    gdnn_place panels[BLOCK_COLUMNS / GDNN_PANEL];
-    const gdnn_range rows = w->region->rows;
-    const int64_t height = block_height(w, gdnn_length(rows), gdnn_length(depth));
-    const bool reuses_b = height < gdnn_length(rows);
-    for (int64_t i = rows.first; i < rows.end; i += height) {
-        const gdnn_range own_rows = {i, gdnn_min(i + height, rows.end)};
+static gdnn_range panel_at(gdnn_range columns, int64_t index) {
+    const int64_t first = columns.first + index * GDNN_PANEL;
+    return (gdnn_range){first, gdnn_min(first + GDNN_PANEL, columns.end)};
+}
+
+/* Multiplies `a`, which holds the region's rows, by its first panel, or its first `sparse` ones. */
+static void run_down(const gdnn_blocking *w, const gdnn_region *region, gdnn_range depth, const gdnn_block *a,
+                     const gdnn_panel *panels, int64_t sparse, int64_t height) {
+    const int64_t count = gdnn_max(1, sparse);
+    for (int64_t i = 0; i < a->rows; i += height) {
+        const int64_t first = region->rows.first + i, rows = gdnn_min(height, a->rows - i);
         gdnn_region regions[GDNN_SPARSE_PANELS];
         gdnn_block blocks[GDNN_SPARSE_PANELS];
-        gdnn_find_a(w, own_rows, depth, blocks);
-        for (int64_t j = columns.first, p = 0; j < columns.end;) {
-            const int64_t sparse = sparse_panels(w, columns.end - j), count = gdnn_max(1, sparse);
-            for (int64_t s = 0; s < count; s++, p++, j += GDNN_PANEL) {
-                regions[s] = (gdnn_region){own_rows, .columns = {j, gdnn_min(j + GDNN_PANEL, columns.end)}};
-                if (s) blocks[s] = blocks[0];
-                float *b_room = w->b_room + (reuses_b ? p : s) * GDNN_PANEL * blocks->depth;
-                if (i == rows.first) panels[p] = gdnn_find_b(w, depth, regions[s].columns, b_room);
-                aim(w, &regions[s], depth, panels[p], b_room, w->c_room + s * GDNN_PANEL * blocks->rows,
-                    &blocks[s]);
-            }
-            run_panels(w, regions, depth, blocks, count, sparse);
+        for (int64_t s = 0; s < count; s++) {
+            regions[s] = (gdnn_region){{first, first + rows}, .columns = panel_at(region->columns, s)};
+            blocks[s].rows = rows;
+            blocks[s].depth = a->depth;
+            blocks[s].a = a->a + i * a->a_row_stride;
+            blocks[s].a_row_stride = a->a_row_stride;
+            blocks[s].a_depth_stride = a->a_depth_stride;
+            aim(w, &regions[s], depth, panels[s], w->c_room + s * GDNN_PANEL * rows, &blocks[s]);
+        }
+        run_panels(w, regions, depth, blocks, count, sparse);
+    }
+}
+
+static void run_block(const gdnn_blocking *w, gdnn_range columns, gdnn_range depth) {
+    gdnn_panel panels[BLOCK_COLUMNS / GDNN_PANEL];
+    const gdnn_range rows = w->region->rows;
+    const int64_t steps = gdnn_steps(w->product, gdnn_length(depth));
+    const int64_t run = run_height(w, gdnn_length(rows), gdnn_length(depth));
+    const int64_t height =
+        w->tall_floats ? gdnn_max(1, w->tall_floats / (run * gdnn_packed_a_stride(steps))) * run : run;
+    const bool reuses_b = height < gdnn_length(rows);
+    for (int64_t i = rows.first; i < rows.end; i += height) {
+        gdnn_region rest = {{i, gdnn_min(i + height, rows.end)}, .columns = columns};
+        gdnn_block a;
+        gdnn_find_a(w, rest.rows, depth, &a);
+        for (int64_t p = 0; rest.columns.first < columns.end;) {
+            const int64_t sparse = sparse_panels(w, gdnn_length(rest.columns)), count = gdnn_max(1, sparse);
+            for (int64_t s = 0; s < count && i == rows.first; s++)
+                panels[p + s] = gdnn_find_b(w, depth, panel_at(columns, p + s),
+                                            w->b_room + (reuses_b ? p + s : s) * GDNN_PANEL * steps);
+            run_down(w, &rest, depth, &a, panels + p, sparse, run);
+            p += count;
+            rest.columns.first += count * GDNN_PANEL;
         }
     }
 }
@@ -174,15 +205,16 @@ static void run_block(const gdnn_blocking *w, gdnn_range columns, gdnn_range dep
 static void run_blocks(gdnn_blocking *w) {
     const gdnn_product *product = w->product;
     const gdnn_range all = w->region->columns;
-    const int64_t b_floats = w->isa == GDNN_KERNELS_AVX512 ? B_FLOATS : B_FLOATS / 2,
+    const int64_t l2_floats = w->isa == GDNN_KERNELS_AVX512 ? B_FLOATS : B_FLOATS / 2,
                   columns = gdnn_length(all);
-    /* A shallower block of B is wider, so A is packed less often; but C is fetched more often. */
-    const bool repacks_a = (product->a.transposed || product->bfloat16) && !product->update &&
-                           gdnn_length(w->region->rows) > GDNN_SPARSE_ROWS &&
-                           gdnn_steps(product, product->k) * columns > b_floats;
-    const int64_t most_steps = repacks_a ? 384 : b_floats / 192;
-    const int64_t depth = even_block(product->k, most_steps << product->bfloat16, GDNN_PANEL),
-                  steps = gdnn_steps(product, depth);
+    const bool tall = (product->a.transposed || product->bfloat16) &&
+                      gdnn_length(w->region->rows) > GDNN_SPARSE_ROWS &&
+                      gdnn_steps(product, product->k) * columns > l2_floats;
+    w->tall_floats = tall ? l2_floats * A_FLOATS / B_FLOATS : 0;
+    /* A gradient that is consumed has to be summed in one go. Otherwise a tall block is shallow. */
+    const int64_t most_depth = tall && !product->update ? TALL_DEPTH : l2_floats / 192 << product->bfloat16;
+    const int64_t depth = even_block(product->k, most_depth, GDNN_PANEL), steps = gdnn_steps(product, depth),
+                  b_floats = tall ? PASSING_B_FLOATS : l2_floats;
     w->consumed = product->update && depth == product->k;
     int64_t width = columns;
     if (columns > BLOCK_COLUMNS || gdnn_round_up(columns, GDNN_PANEL) * steps > b_floats) {
@@ -200,7 +232,7 @@ static void run_tiny(const gdnn_blocking *w) {
     const gdnn_range depth = {0, w->product->k};
     gdnn_block block;
     gdnn_find_a(w, w->region->rows, depth, &block);
-    aim(w, w->region, depth, gdnn_find_b(w, depth, w->region->columns, w->b_room), w->b_room, NULL, &block);
+    aim(w, w->region, depth, gdnn_find_b(w, depth, w->region->columns, w->b_room), NULL, &block);
     w->tiles->multiply(&block);
     finish(w, w->region, &block);
 }

@@ -42,7 +42,7 @@ static void pack_b(const gdnn_blocking *w, gdnn_range depth, gdnn_range columns,
     }
 }
 
-gdnn_place gdnn_find_b(const gdnn_blocking *w, gdnn_range depth, gdnn_range columns, float *room) {
+gdnn_panel gdnn_find_b(const gdnn_blocking *w, gdnn_range depth, gdnn_range columns, float *room) {
     const gdnn_product *product = w->product;
     const gdnn_matrix *b = &product->b;
     const bool scaled = product->alpha != 0 && product->alpha != 1;
@@ -51,7 +51,8 @@ gdnn_place gdnn_find_b(const gdnn_blocking *w, gdnn_range depth, gdnn_range colu
         const bool reused_little = gdnn_length(w->region->rows) <= 16 && !w->sparse && !w->consumed;
         const bool as_if_packed =
             b->rows_of_panels || (b->stride <= GDNN_PANEL && gdnn_length(columns) == packed.stride);
-        if (as_if_packed || reused_little) return gdnn_matrix_at(b, depth.first, columns.first);
+        if (as_if_packed || reused_little)
+            return (gdnn_panel){gdnn_matrix_at(b, depth.first, columns.first), !b->rows_of_panels};
     }
     for (gdnn_range stretch = {depth.first, depth.first}; stretch.end < depth.end;
          stretch.first = stretch.end) {
@@ -64,5 +65,5 @@ gdnn_place gdnn_find_b(const gdnn_blocking *w, gdnn_range depth, gdnn_range colu
     }
     if (scaled)
         gdnn_array_kernels(w->isa)->scale(gdnn_length(depth) * packed.stride, room, product->alpha, 0, room);
-    return packed;
+    return (gdnn_panel){packed, false};
 }

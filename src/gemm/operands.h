@@ -11,7 +11,8 @@ typedef struct gdnn_blocking {
     const gdnn_region *region;
     const struct gdnn_tile_kernels *tiles;
     const struct gdnn_sparse_kernels *sparse; /* or NULL if A has too few zeros */
-    bool consumed; /* C is a gradient that is summed in one go and applied, and so stays in cache */
+    bool consumed;       /* C is a gradient that is summed in one go and applied, and so stays in cache */
+    int64_t tall_floats; /* of A to pack at a time, or 0 for one run of rows */
     float *c_room, *a_room, *b_room;
 } gdnn_blocking;
 
@@ -36,5 +37,10 @@ static inline bool gdnn_packs_a(const gdnn_blocking *w, int64_t depth) {
 /* Points the block at these rows of A. */
 void gdnn_find_a(const gdnn_blocking *w, gdnn_range rows, gdnn_range depth, gdnn_block *block);
 
+typedef struct gdnn_panel {
+    gdnn_place at;
+    bool ragged; /* see gdnn_block.ragged_b */
+} gdnn_panel;
+
 /* Returns a panel of B, which is in `room` if it has been packed. */
-gdnn_place gdnn_find_b(const gdnn_blocking *w, gdnn_range depth, gdnn_range columns, float *room);
+gdnn_panel gdnn_find_b(const gdnn_blocking *w, gdnn_range depth, gdnn_range columns, float *room);
