@@ -625,8 +625,8 @@ enum gdnn_net_key {
 /** What the products of dense, convolutional, recurrent and attention layers multiply. Their sums, the
  * weights and everything else are float32 either way. */
 enum gdnn_precision {
-    GDNN_FLOAT32 = 0, /**< The default. */
-    GDNN_BFLOAT16 = 1 /**< Inputs rounded to nearest even, in the products that this makes faster. */
+    GDNN_FLOAT32 = 0,  /**< The default. */
+    GDNN_BFLOAT16 = 16 /**< Inputs rounded to nearest even, in the products that this makes faster. */
 };
 
 /** Sets a ::gdnn_net_key. ::GDNN_BFLOAT16 gives ::GDNN_UNSUPPORTED unless the CPU has AVX-512 BF16 and the

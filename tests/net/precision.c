@@ -22,7 +22,7 @@ TEST(float32_is_the_default_and_other_kernels_refuse_bfloat16) {
     gdnn_net *net = KEEP(gdnn_net_create(ctx, KEEP(gdnn_relu(ctx))));
     OK(gdnn_context_set(ctx, GDNN_KERNELS, GDNN_KERNELS_PORTABLE));
     FAILS(gdnn_net_set(net, GDNN_PRECISION, GDNN_BFLOAT16), GDNN_UNSUPPORTED, "AVX-512 BF16");
-    FAILS(gdnn_net_set(net, GDNN_PRECISION, 7), GDNN_INVALID_ARGUMENT, "7 names no precision");
+    FAILS(gdnn_net_set(net, GDNN_PRECISION, GDNN_F32), GDNN_INVALID_ARGUMENT, "1 names no precision");
     FAILS(gdnn_net_set(net, GDNN_SEED, 0), GDNN_INVALID_ARGUMENT, "not a key of a net");
     int64_t precision = -1;
     OK(gdnn_net_get(net, GDNN_PRECISION, &precision));
@@ -91,16 +91,16 @@ TEST_EACH(outputs_and_gradients_are_those_of_float32_but_for_rounding, COUNT(mod
     gdnn_layer *model = KEEP(models[_i].make(ctx));
     const gdnn_tensor *x = random_tensor(models[_i].rank, models[_i].shape);
     gdnn_tensor *y[2], *dx[2], *gradients[2];
-    for (int64_t precision = GDNN_FLOAT32; precision <= GDNN_BFLOAT16; precision++) {
-        gdnn_net *net = net_of(model, precision);
+    for (int rounds = 0; rounds < 2; rounds++) {
+        gdnn_net *net = net_of(model, rounds ? GDNN_BFLOAT16 : GDNN_FLOAT32);
         OK(gdnn_discard_gradients(model));
-        OK(gdnn_forward(net, x, y[precision] = empty_tensor()));
-        OK(gdnn_backward(net, y[GDNN_FLOAT32], dx[precision] = empty_tensor()));
-        gradients[precision] = flat_gradients(model);
+        OK(gdnn_forward(net, x, y[rounds] = empty_tensor()));
+        OK(gdnn_backward(net, y[0], dx[rounds] = empty_tensor()));
+        gradients[rounds] = flat_gradients(model);
     }
-    expect_rounded(y[GDNN_BFLOAT16], y[GDNN_FLOAT32]);
-    expect_rounded(dx[GDNN_BFLOAT16], dx[GDNN_FLOAT32]);
-    expect_rounded(gradients[GDNN_BFLOAT16], gradients[GDNN_FLOAT32]);
+    expect_rounded(y[1], y[0]);
+    expect_rounded(dx[1], dx[0]);
+    expect_rounded(gradients[1], gradients[0]);
 }
 
 TEST(convolutions_that_are_faster_in_float32_stay_so) {
