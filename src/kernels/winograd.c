@@ -74,7 +74,6 @@ INLINE bool is_whole(const gdnn_square *s, int side) {
 INLINE void expand_vector(matrix *apply, int side, bool whole, gdnn_square s, int64_t c, float *elements,
                           int64_t stride) {
     vec half[SIDE][SIDE], line[SIDE];
-    UNROLL
     for (int i = 0; i < side; i++) {
         const int64_t at = s.at + i * s.row_stride + c;
         UNROLL
@@ -139,7 +138,6 @@ INLINE void contract_vector(matrix *apply, int side, bool whole, const float *el
         apply(line, half[j]);
     }
     const vec bias = add.bias ? vec_load_up_to(add.bias + c, left) : vec_zero();
-    UNROLL
     for (int i = 0; i < side; i++) {
         if (!whole && !holds(s.rows, i)) continue;
         vec result[SIDE];
