@@ -28,19 +28,13 @@ static int64_t c_floats(int64_t m) {
 }
 
 static int64_t a_floats(int64_t m, int64_t k) {
-    const int64_t most = GDNN_SPARSE_ROWS * gdnn_packed_a_stride(BLOCK_STEPS);
-    return gdnn_min(most, gdnn_min(m, most) * gdnn_packed_a_stride(gdnn_min(k, BLOCK_STEPS)));
+    const int64_t most = GDNN_SPARSE_ROWS * gdnn_odd_lines(BLOCK_STEPS);
+    return gdnn_min(most, gdnn_min(m, most) * gdnn_odd_lines(gdnn_min(k, BLOCK_STEPS)));
 }
 
 size_t gdnn_gemm_scratch(int64_t m, int64_t n, int64_t k) {
     int64_t b_floats = gdnn_round_up(gdnn_min(n, BLOCK_COLUMNS), GDNN_PANEL) * gdnn_min(k, BLOCK_STEPS);
     return (size_t)(c_floats(m) + a_floats(m, k) + gdnn_min(b_floats, PASSING_B_FLOATS)) * sizeof(float);
-}
-
-/* The size of equal blocks, each at most `most` and a multiple of `unit`, that cover `count`. */
-static int64_t even_block(int64_t count, int64_t most, int64_t unit) {
-    if (count <= most) return count;
-    return gdnn_round_up(gdnn_divide_up(count, gdnn_divide_up(count, most)), unit);
 }
 
 /* Points the block at a panel of B, and at the region of C below it. */
@@ -144,12 +138,12 @@ static int64_t run_height(const gdnn_blocking *w, int64_t rows, int64_t depth) {
                           product->gate.activation.function > GDNN_FUNCTION_RELU;
     const bool packs = gdnn_packs_a(w, depth);
     if (w->sparse || (product->bfloat16 && !epilogue && rows <= GDNN_SPARSE_ROWS))
-        return even_block(rows, GDNN_SPARSE_ROWS, GDNN_LINE);
+        return gdnn_even_block(rows, GDNN_SPARSE_ROWS, GDNN_LINE);
     /* When all of A stays in L2 and no epilogue waits, each panel of B can have L1 to itself. */
     if (!epilogue && !packs && rows * gdnn_max(depth, GDNN_PANEL) <= A_FLOATS) return rows;
     const int64_t whole_tiles = 6, whole_tiles_and_lines = 48;
-    return even_block(rows, epilogue ? EPILOGUE_ROWS : DENSE_ROWS,
-                      packs ? whole_tiles_and_lines : whole_tiles);
+    return gdnn_even_block(rows, epilogue ? EPILOGUE_ROWS : DENSE_ROWS,
+                           packs ? whole_tiles_and_lines : whole_tiles);
 }
 
 static gdnn_range panel_at(gdnn_range columns, int64_t index) {
@@ -184,7 +178,7 @@ static void run_block(const gdnn_blocking *w, gdnn_range columns, gdnn_range dep
     const int64_t steps = gdnn_steps(w->product, gdnn_length(depth));
     const int64_t run = run_height(w, gdnn_length(rows), gdnn_length(depth));
     const int64_t height =
-        w->tall_floats ? gdnn_max(1, w->tall_floats / (run * gdnn_packed_a_stride(steps))) * run : run;
+        w->tall_floats ? gdnn_max(1, w->tall_floats / (run * gdnn_odd_lines(steps))) * run : run;
     const bool reuses_b = height < gdnn_length(rows);
     for (int64_t i = rows.first; i < rows.end; i += height) {
         gdnn_region rest = {{i, gdnn_min(i + height, rows.end)}, .columns = columns};
@@ -213,13 +207,13 @@ static void run_blocks(gdnn_blocking *w) {
     w->tall_floats = tall ? l2_floats * A_FLOATS / B_FLOATS : 0;
     /* A gradient that is consumed has to be summed in one go. Otherwise a tall block is shallow. */
     const int64_t most_depth = tall && !product->update ? TALL_DEPTH : l2_floats / 192 << product->bfloat16;
-    const int64_t depth = even_block(product->k, most_depth, GDNN_PANEL), steps = gdnn_steps(product, depth),
-                  b_floats = tall ? PASSING_B_FLOATS : l2_floats;
+    const int64_t depth = gdnn_even_block(product->k, most_depth, GDNN_PANEL),
+                  steps = gdnn_steps(product, depth), b_floats = tall ? PASSING_B_FLOATS : l2_floats;
     w->consumed = product->update && depth == product->k;
     int64_t width = columns;
     if (columns > BLOCK_COLUMNS || gdnn_round_up(columns, GDNN_PANEL) * steps > b_floats) {
         const int64_t unit = (w->sparse ? w->sparse->least_panels : 1) * GDNN_PANEL;
-        width = even_block(columns, gdnn_min(BLOCK_COLUMNS, b_floats / unit / steps * unit), unit);
+        width = gdnn_even_block(columns, gdnn_min(BLOCK_COLUMNS, b_floats / unit / steps * unit), unit);
     }
     for (int64_t j = all.first; j < all.end; j += width)
         for (int64_t k = 0; k < product->k; k += depth)

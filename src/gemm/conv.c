@@ -44,7 +44,7 @@ void gdnn_conv_finish(gdnn_isa isa, const gdnn_conv_pass *pass, bool fused, int6
 
 void gdnn_transpose_tap(gdnn_isa isa, const gdnn_convolution *conv, const float *weights, int64_t tap,
                         gdnn_range outputs, gdnn_range inputs, gdnn_place to) {
-    const gdnn_matrix matrix = gdnn_weight_matrix(conv, weights);
+    const gdnn_matrix matrix = gdnn_conv_weights(conv, weights);
     for (int64_t j = outputs.first, end; j < outputs.end; j = end) {
         end = gdnn_min(outputs.end, gdnn_round_up(j + 1, GDNN_PANEL));
         const gdnn_place from =
@@ -94,8 +94,7 @@ void gdnn_clear_share(const gdnn_convolution *conv, const gdnn_gradient_share *s
            (size_t)(rows * columns) * sizeof(float));
 }
 
-/* The range counts the panels of one chunk after another. Small panels go together, to read the pixels once.
- */
+/* The range counts the panels of one chunk after another. Small ones go together, to read pixels once. */
 static void sum_shares(const void *argument, gdnn_range range, int32_t part) {
     const weight_job *j = argument;
     const gdnn_conv_path *path = path_for(j->conv, j->conv->outputs);
@@ -170,8 +169,8 @@ void gdnn_conv_bias_gradient(gdnn_context *ctx, int64_t pixels, int64_t channels
 }
 
 size_t gdnn_conv_scratch(const gdnn_convolution *conv) {
-    const size_t a = gdnn_winograd_path.scratch_bytes, b = gdnn_narrow_path.scratch_bytes;
-    return a > b ? a : b; /* the other two need less, and a smaller batch may take any way */
+    /* The other two need less, and a smaller batch may take any way. */
+    return gdnn_larger(gdnn_winograd_path.scratch_bytes, gdnn_narrow_path.scratch_bytes);
 }
 
 size_t gdnn_conv_work(const gdnn_convolution *conv) {

@@ -14,8 +14,7 @@ typedef struct gdnn_convolution {
     /* A max pooling whose windows lie side by side, or zeros. With one, each call takes or gives the outputs
      * pooled. */
     int64_t pool_height, pool_width;
-    float *
-        choices; /* a float for each pooled output, from the plain pass to the others; NULL if none follows */
+    float *choices; /* one for each pooled output, from the plain pass to the others; NULL if none follows */
 
     bool bfloat16; /* rounds the operands of each product that this makes faster */
     bool paired;   /* the operands are pairs already: see conv_pairs.c */
@@ -28,7 +27,7 @@ typedef struct gdnn_conv_pass {
     float *to;
     gdnn_scaling scaling;      /* comes before `apply` */
     gdnn_epilogue apply, gate; /* as in a gdnn_product; at most one of them */
-    void *work;                /* of gdnn_conv_work() bytes */
+    void *work;                /* of gdnn_conv_pass_work() bytes */
 } gdnn_conv_pass;
 
 typedef struct gdnn_conv_gradient {
@@ -44,6 +43,7 @@ bool gdnn_conv_can_pool(const gdnn_convolution *conv);
 /* The scratch that each thread needs for these calls, and the work that they share. */
 size_t gdnn_conv_scratch(const gdnn_convolution *conv);
 size_t gdnn_conv_work(const gdnn_convolution *conv);
+size_t gdnn_conv_pass_work(const gdnn_convolution *conv, bool transposed); /* no more than that */
 
 void gdnn_convolve(gdnn_context *ctx, const gdnn_convolution *conv, const gdnn_conv_pass *pass);
 void gdnn_conv_weight_gradient(gdnn_context *ctx, const gdnn_convolution *conv,

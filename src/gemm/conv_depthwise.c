@@ -142,24 +142,35 @@ static block block_of(const job *j, room *r, gdnn_range images, const span *rows
 /* One run of a block's pixels, in one panel. */
 static void run_panel(const job *j, room *r, const block *b, gdnn_range run, gdnn_range panel) {
     const gdnn_matrix matrix =
-        gdnn_weight_matrix(j->conv, j->pass ? j->pass->weights : j->share->gradient.weights);
+        gdnn_conv_weights(j->conv, j->pass ? j->pass->weights : j->share->gradient.weights);
     const gdnn_place weights = gdnn_matrix_at(&matrix, b->first_tap, panel.first);
     const int64_t *taps = gdnn_list_offsets(
         &r->taps, &b->taps, (int64_t[]){0, b->tap_step[0] * weights.stride, b->tap_step[1] * weights.stride});
     const int64_t from = b->from.first + panel.first, to = b->to.first + panel.first;
     gdnn_gathered p = {.columns = gdnn_length(panel)};
     if (j->pass) {
-        p.rows = gdnn_length(run), p.depth = gdnn_volume(&b->taps);
-        p.a = j->pass->from + from, p.a_rows = b->from.offsets + run.first, p.a_depths = b->reaches;
-        p.b = weights.data, p.b_depths = taps;
-        p.c = j->pass->to + to, p.c_rows = b->to.offsets + run.first;
+        p.rows = gdnn_length(run);
+        p.depth = gdnn_volume(&b->taps);
+        p.a = j->pass->from + from;
+        p.a_rows = b->from.offsets + run.first;
+        p.a_depths = b->reaches;
+        p.b = weights.data;
+        p.b_depths = taps;
+        p.c = j->pass->to + to;
+        p.c_rows = b->to.offsets + run.first;
         p.bias = j->pass->bias ? j->pass->bias + panel.first : NULL;
         p.finish = gdnn_fused_finish(j->pass, to, panel.first);
     } else {
-        p.rows = gdnn_volume(&b->taps), p.depth = gdnn_length(run);
-        p.a = j->share->gradient.x + from, p.a_rows = b->reaches, p.a_depths = b->from.offsets + run.first;
-        p.b = j->share->gradient.dy + to, p.b_depths = b->to.offsets + run.first;
-        p.c = weights.data, p.c_rows = taps, p.add = true;
+        p.rows = gdnn_volume(&b->taps);
+        p.depth = gdnn_length(run);
+        p.a = j->share->gradient.x + from;
+        p.a_rows = b->reaches;
+        p.a_depths = b->from.offsets + run.first;
+        p.b = j->share->gradient.dy + to;
+        p.b_depths = b->to.offsets + run.first;
+        p.c = weights.data;
+        p.c_rows = taps;
+        p.add = true;
     }
     gdnn_gather_kernels(j->isa)->multiply(&p);
 }

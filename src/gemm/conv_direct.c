@@ -180,7 +180,7 @@ static images part_of(const images *whole, const gdnn_box *band, int64_t channel
 /* A slice of the weights as a product's B: where it lies, or a copy. */
 static gdnn_place find_weights(worker *w, const gdnn_conv_pass *pass, const gdnn_box *slice,
                                gdnn_range strip) {
-    const gdnn_matrix weights = gdnn_weight_matrix(w->conv, pass->weights);
+    const gdnn_matrix weights = gdnn_conv_weights(w->conv, pass->weights);
     const gdnn_place copy = {w->room->b, gdnn_round_up(gdnn_length(strip), GDNN_LINE)};
     const gdnn_range channels = slice->axis[2];
     const int64_t tap = first_tap(w, slice), rows = gdnn_volume(slice);
@@ -217,9 +217,7 @@ static void run_strip(worker *w, const job *j, const gdnn_box *band, gdnn_range 
     images from = j->from;
     if (j->scatters) from.data += first_channel(w, strip);
     const gdnn_cuts slices = slices_of(w, !j->scatters && find_windows(w, band, strip, &from));
-    gdnn_gathered p = {.columns = gdnn_length(strip),
-
-                       .bias = pass->bias ? pass->bias + strip.first : NULL};
+    gdnn_gathered p = {.columns = gdnn_length(strip), .bias = pass->bias ? pass->bias + strip.first : NULL};
     bool finished = false;
     for (int64_t i = 0; i < slices.count; i++) {
         const gdnn_box slice = gdnn_piece(&slices, i);
@@ -233,11 +231,15 @@ static void run_strip(worker *w, const job *j, const gdnn_box *band, gdnn_range 
         }
         if (!met.count) continue;
         const gdnn_place b = find_weights(w, pass, &slice, strip);
-        p.rows = met.count, p.depth = gdnn_volume(&slice);
-        p.a = met.input + slice.axis[2].first, p.a_rows = met.inputs,
+        p.rows = met.count;
+        p.depth = gdnn_volume(&slice);
+        p.a = met.input + slice.axis[2].first;
+        p.a_rows = met.inputs;
         p.a_depths = list_taps(w, &slice, &from);
-        p.b = b.data, p.b_stride = b.stride;
-        p.c = met.output, p.c_rows = met.outputs;
+        p.b = b.data;
+        p.b_stride = b.stride;
+        p.c = met.output;
+        p.c_rows = met.outputs;
         finished = covers_band && i == slices.count - 1;
         if (finished) p.finish = gdnn_fused_finish(pass, p.c - pass->to, strip.first);
         kernels->multiply(&p);
@@ -296,13 +298,12 @@ static void sum_strip(const worker *w, const gdnn_conv_gradient *gradient, const
                       gdnn_range strip) {
     const struct gdnn_gather_kernels *kernels = kernels_of(w);
     const gdnn_convolution *conv = w->conv;
-    const gdnn_matrix weights = gdnn_weight_matrix(conv, gradient->weights);
+    const gdnn_matrix weights = gdnn_conv_weights(conv, gradient->weights);
     const images all = images_of(gradient->dy, gdnn_output_box(&conv->sweeps), conv->outputs),
                  dy = part_of(&all, band, strip.first);
     images x = images_of(gradient->x, gdnn_input_box(&conv->sweeps), conv->inputs);
     const gdnn_cuts slices = slices_of(w, find_windows(w, band, strip, &x));
     gdnn_gathered p = {.columns = gdnn_length(strip),
-
                        .add = gradient->add,
                        .b_stride = gdnn_round_up(gdnn_length(strip), GDNN_LINE)};
     for (int64_t i = 0; i < slices.count; i++) {
@@ -319,9 +320,13 @@ static void sum_strip(const worker *w, const gdnn_conv_gradient *gradient, const
         const gdnn_place c =
             gdnn_matrix_at(&weights, first_tap(w, &slice) * w->depth + slice.axis[2].first, strip.first);
         const gdnn_box rows = gdnn_whole_box(1, 1, gdnn_volume(&slice));
-        p.rows = gdnn_volume(&slice), p.depth = met.count;
-        p.a = met.input + slice.axis[2].first, p.a_rows = list_taps(w, &slice, &x), p.a_depths = met.inputs;
-        p.c = c.data, p.c_rows = gdnn_list_offsets(&w->room->weights, &rows, (int64_t[]){0, 0, c.stride});
+        p.rows = gdnn_volume(&slice);
+        p.depth = met.count;
+        p.a = met.input + slice.axis[2].first;
+        p.a_rows = list_taps(w, &slice, &x);
+        p.a_depths = met.inputs;
+        p.c = c.data;
+        p.c_rows = gdnn_list_offsets(&w->room->weights, &rows, (int64_t[]){0, 0, c.stride});
         kernels->multiply(&p);
     }
 }

@@ -25,13 +25,15 @@ static int64_t output_floats(const gdnn_convolution *conv) {
 
 static gdnn_convolution with_paired_channels(gdnn_convolution conv, bool transposed) {
     *(transposed ? &conv.outputs : &conv.inputs) /= 2;
-    conv.bfloat16 = false, conv.paired = true;
+    conv.bfloat16 = false;
+    conv.paired = true;
     return conv;
 }
 
 static gdnn_convolution with_paired_images(gdnn_convolution conv) {
     conv.sweeps.batch = gdnn_divide_up(conv.sweeps.batch, 2);
-    conv.bfloat16 = false, conv.paired = true;
+    conv.bfloat16 = false;
+    conv.paired = true;
     return conv;
 }
 
@@ -83,22 +85,28 @@ static bool gradient_gains(gdnn_convolution conv) {
     return multiplies(&conv) >= cost;
 }
 
-size_t gdnn_pairs_work(const gdnn_convolution *whole) {
-    /* This must cover smaller batches, but only those too small for Winograd's way. */
+/* The work must cover smaller batches, but only those too small for Winograd's way. */
+static gdnn_convolution with_largest_direct_batch(const gdnn_convolution *whole) {
     gdnn_convolution conv = *whole;
     conv.sweeps.batch = 1;
     while (conv.sweeps.batch < whole->sweeps.batch && !gdnn_winograd_path.suits(&conv, conv.outputs))
         conv.sweeps.batch *= 2;
     conv.sweeps.batch = gdnn_min(conv.sweeps.batch, whole->sweeps.batch);
+    return conv;
+}
 
-    const gdnn_convolution images = with_paired_images(conv);
-    int64_t floats = can_pair_images(conv) ? input_floats(&images) + output_floats(&images) : 0;
-    for (int transposed = 0; transposed < 2; transposed++) {
-        const gdnn_convolution channels = with_paired_channels(conv, transposed);
-        if (can_pair_channels(&conv, transposed))
-            floats = gdnn_max(floats, gdnn_weight_floats(&channels) + floats_read(&channels, transposed));
-    }
+size_t gdnn_conv_pass_work(const gdnn_convolution *whole, bool transposed) {
+    if (!can_pair_channels(whole, transposed)) return 0;
+    const gdnn_convolution paired = with_paired_channels(with_largest_direct_batch(whole), transposed);
+    const int64_t floats = gdnn_weight_floats(&paired) + floats_read(&paired, transposed);
     return gdnn_bytes(gdnn_round_up(floats, GDNN_LINE), sizeof(float));
+}
+
+size_t gdnn_pairs_work(const gdnn_convolution *whole) {
+    const gdnn_convolution conv = with_largest_direct_batch(whole), paired = with_paired_images(conv);
+    const int64_t floats = can_pair_images(conv) ? input_floats(&paired) + output_floats(&paired) : 0;
+    return gdnn_larger(gdnn_bytes(floats, sizeof(float)),
+                       gdnn_larger(gdnn_conv_pass_work(whole, false), gdnn_conv_pass_work(whole, true)));
 }
 
 /* The float32 operands of a product, and the places for their pairs. */
@@ -111,8 +119,8 @@ typedef struct job {
 
 /* A plain pass sums over the weights' rows, and a transposed one over their columns. */
 static void pair_weights(const job *j, int32_t part, int32_t parts) {
-    const gdnn_matrix from = gdnn_weight_matrix(j->conv, j->from[1]),
-                      to = gdnn_weight_matrix(j->paired, j->to[1]);
+    const gdnn_matrix from = gdnn_conv_weights(j->conv, j->from[1]),
+                      to = gdnn_conv_weights(j->paired, j->to[1]);
     const gdnn_range rows = gdnn_share(from.rows_of_panels, 2, part, parts);
     for (int64_t column = 0; column < j->conv->outputs; column += GDNN_PANEL) {
         const gdnn_place a = gdnn_matrix_at(&from, rows.first, column);
@@ -141,7 +149,8 @@ bool gdnn_convolve_in_pairs(gdnn_context *ctx, const gdnn_convolution *conv, con
     gdnn_run_parts(ctx, gdnn_pass_time(floats, 4), GDNN_MAX_THREADS, pair_channels,
                    &(job){conv, &paired, {pass->from, pass->weights}, {images, weights}, pass->transposed});
     gdnn_conv_pass rounded = *pass;
-    rounded.from = images, rounded.weights = weights;
+    rounded.from = images;
+    rounded.weights = weights;
     gdnn_direct_path.convolve(ctx, &paired, &rounded);
     return true;
 }

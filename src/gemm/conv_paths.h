@@ -12,7 +12,7 @@ static inline int64_t gdnn_weight_floats(const gdnn_convolution *conv) {
     return gdnn_weight_rows(conv) * gdnn_round_up(conv->outputs, GDNN_LINE);
 }
 
-static inline gdnn_matrix gdnn_weight_matrix(const gdnn_convolution *conv, const float *weights) {
+static inline gdnn_matrix gdnn_conv_weights(const gdnn_convolution *conv, const float *weights) {
     return gdnn_in_panels(weights, gdnn_weight_rows(conv), conv->outputs);
 }
 

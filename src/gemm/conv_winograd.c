@@ -37,11 +37,6 @@ typedef struct tiling {
     int64_t down, across; /* tiles */
 } tiling;
 
-/* The size of equal blocks, each at most `most`, that cover `count`. */
-static int64_t even_size(int64_t count, int64_t most) {
-    return gdnn_divide_up(count, gdnn_max(1, gdnn_divide_up(count, most)));
-}
-
 static int64_t tiles_along(int64_t size) {
     return gdnn_divide_up(size, GDNN_TILE_SIDE);
 }
@@ -62,7 +57,7 @@ static bool suits(const gdnn_convolution *conv, int64_t channels) {
 
 static elements take(float **room, int64_t rows, int64_t columns) {
     const int64_t width = gdnn_round_up(columns, GDNN_LINE);
-    const elements e = {*room, width, rows * width | GDNN_LINE}; /* odd in lines, to use all of L1's sets */
+    const elements e = {*room, width, gdnn_odd_lines(rows * width)};
     *room += GDNN_ELEMENTS * e.stride;
     return e;
 }
@@ -92,7 +87,10 @@ static inline gdnn_square next_square(cursor *c) {
     const int64_t at = ((c->image * t->height + y) * t->width + x) * t->channels + c->channels.first;
     if (++c->column == t->across) {
         c->column = 0;
-        if (++c->row == t->down) c->row = 0, c->image++;
+        if (++c->row == t->down) {
+            c->row = 0;
+            c->image++;
+        }
     }
     return (gdnn_square){(float *)t->data,        at,
                          t->width * t->channels,  t->channels,
@@ -163,7 +161,7 @@ typedef struct job {
 } job;
 
 static void transform_weights(const job *j, const blocks *b, gdnn_range channels, gdnn_range panel) {
-    const gdnn_matrix matrix = gdnn_weight_matrix(j->conv, j->pass->weights);
+    const gdnn_matrix matrix = gdnn_conv_weights(j->conv, j->pass->weights);
     gdnn_place first = {b->inputs.data, b->weights.width};
     int64_t tap_stride = gdnn_length(channels) * first.stride;
     if (j->pass->transposed) { /* the inputs' room is free for now */
@@ -213,7 +211,7 @@ static void look_ahead(const job *j, gdnn_range tiles, gdnn_range channels, gdnn
 
 /* One panel of the result, for a range of tiles. */
 static void run_panel(const job *j, const blocks *b, gdnn_range all, gdnn_range panel) {
-    const int64_t depth = j->from.channels, height = even_size(gdnn_length(all), b->tiles);
+    const int64_t depth = j->from.channels, height = gdnn_even_block(gdnn_length(all), b->tiles, 1);
     for (int64_t i = all.first; i < all.end; i += height) {
         const gdnn_range tiles = {i, gdnn_min(i + height, all.end)};
         for (int64_t k = 0; k < depth; k += b->channels) {
@@ -231,8 +229,7 @@ static void run_panel(const job *j, const blocks *b, gdnn_range all, gdnn_range 
     }
 }
 
-/* Threads share out the panels if they have few tiles each, since each block of tiles transforms the weights.
- */
+/* Each block of tiles transforms the weights, so threads with few tiles each share out the panels. */
 static void run_part(const void *argument, int32_t part, int32_t parts) {
     const job *j = argument;
     int32_t across = j->tiles < 4 * j->block_tiles * parts ? parts : 1;
@@ -283,9 +280,9 @@ static void sum_panel(gdnn_isa isa, void *scratch, const gdnn_convolution *conv,
     dy.data = share->gradient.dy;
     const gdnn_range all =
         gdnn_share(conv->sweeps.batch * dy.down * dy.across, 1, share->chunk, share->chunks);
-    const gdnn_matrix matrix = gdnn_weight_matrix(conv, share->gradient.weights);
+    const gdnn_matrix matrix = gdnn_conv_weights(conv, share->gradient.weights);
     const blocks b = blocks_in(scratch, TILES, gdnn_min(CHANNELS, conv->inputs), conv->outputs);
-    const int64_t height = even_size(gdnn_length(all), b.tiles);
+    const int64_t height = gdnn_even_block(gdnn_length(all), b.tiles, 1);
     for (int64_t k = 0; k < conv->inputs; k += b.channels) {
         const gdnn_range channels = {k, gdnn_min(k + b.channels, conv->inputs)};
         for (int64_t i = all.first; i < all.end; i += height) {

@@ -12,8 +12,8 @@
 
 /* Each piece costs a pass over C, which has to stay small beside its own share of A and B. */
 static bool is_deep_enough(int64_t m, int64_t n, int64_t depth, bool transposed_a) {
-    if (!transposed_a)
-        return n <= GDNN_PANEL && depth >= 4096; /* so a row's bits owe nothing to the batch's size */
+    /* Leaves out m, so that a row's bits owe nothing to the batch's size. */
+    if (!transposed_a) return n <= GDNN_PANEL && depth >= 4096;
     const double area = (double)m * (double)n;
     return depth >= 128 && (double)depth * (double)(m + n) >= area && area * (double)depth >= 32768;
 }
@@ -77,8 +77,7 @@ static void multiply_pieces(const void *argument, gdnn_range pieces, int32_t par
         gdnn_product piece = *whole;
         piece.k = gdnn_length(depth);
         piece.a.data += depth.first * (piece.a.transposed ? piece.a.stride : 1);
-        piece.b.data +=
-            depth.first * (piece.b.transposed ? 1 : piece.b.stride); /* it has one panel at most */
+        piece.b.data += depth.first * (piece.b.transposed ? 1 : piece.b.stride); /* one panel at most */
         piece.bias = i ? NULL : whole->bias;
         piece.apply = (gdnn_epilogue){.data = NULL};
         piece.c.data = partial_of(j, i);

@@ -86,8 +86,7 @@ void gdnn_gemm_alone(gdnn_isa isa, void *scratch, const gdnn_product *product) {
 }
 
 /* Into how many bands to cut the columns; the rows take the rest of the parts. The largest region sets the
- * time: its multiplies, and bringing in its columns of B and rows of A, each worth some rows or columns more.
- */
+ * time: its multiplies, and fetching its columns of B and rows of A, each worth a few rows or columns. */
 static int32_t column_bands(const gdnn_product *product, int32_t parts) {
     int32_t best = 1;
     double least = 0;

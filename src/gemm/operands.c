@@ -13,7 +13,7 @@ void gdnn_find_a(const gdnn_blocking *w, gdnn_range rows, gdnn_range depth, gdnn
     block->a_depth_stride = a->transposed ? a->stride : 1;
     block->a = a->data + rows.first * block->a_row_stride + depth.first * block->a_depth_stride;
     if (!gdnn_packs_a(w, block->depth)) return;
-    block->a_row_stride = gdnn_packed_a_stride(block->depth);
+    block->a_row_stride = gdnn_odd_lines(block->depth);
     block->a_depth_stride = 1;
     if (w->product->bfloat16)
         gdnn_pair_kernels()->pack(&(gdnn_pairing){block->rows, gdnn_length(depth), block->a, a->stride,

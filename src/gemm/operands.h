@@ -21,11 +21,6 @@ static inline int64_t gdnn_steps(const gdnn_product *product, int64_t depth) {
     return product->bfloat16 ? (depth + 1) / 2 : depth;
 }
 
-/* Between the rows of a packed A: odd in cache lines, to use all of L1's sets. */
-static inline int64_t gdnn_packed_a_stride(int64_t steps) {
-    return gdnn_round_up(steps, GDNN_LINE) | GDNN_LINE;
-}
-
 /* Read in place, a transposed A takes a cache line for each step of depth. */
 static inline bool gdnn_packs_a(const gdnn_blocking *w, int64_t depth) {
     const gdnn_matrix *a = &w->product->a;

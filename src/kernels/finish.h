@@ -11,6 +11,5 @@ typedef struct gdnn_scaling {
 typedef struct gdnn_finish {
     gdnn_scaling scaling;
     bool relu;
-    const float
-        *gate; /* the output of a ReLU, laid out like the result, to take that back through; or NULL */
+    const float *gate; /* a ReLU's output, laid out like the result, to take that back through; or NULL */
 } gdnn_finish;

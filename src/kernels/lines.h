@@ -3,8 +3,7 @@
 
 #include "kernels/table.h"
 
-/* C = start + A B, with the same chains of multiply-adds as in kernels/gather.h, and A found in the same way.
- */
+/* C = start + A B, with the chains of multiply-adds of kernels/gather.h, and A found in the same way. */
 typedef struct gdnn_line_product {
     int64_t rows, columns, depth;
     const float *a;

@@ -15,8 +15,8 @@
 static float density(int64_t rows, int64_t columns, const float *a, int64_t stride) {
     const int64_t run = gdnn_min(columns, 16), samples = gdnn_min(64, 2 + rows * columns / 256);
     int64_t found = 0;
-    for (uint32_t s = 1; s <= samples;
-         s++) { /* irrational steps, which no pattern in the data lines up with */
+    /* Irrational steps, which no pattern in the data lines up with. */
+    for (uint32_t s = 1; s <= samples; s++) {
         const int64_t row = (s * 49471U & 0xFFFF) * rows >> 16,
                       column = (s * 37345U & 0xFFFF) * (columns - run + 1) >> 16;
         for (int64_t j = 0; j < run; j += LANES)

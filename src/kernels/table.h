@@ -51,10 +51,25 @@ static inline int64_t gdnn_max(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
+static inline size_t gdnn_larger(size_t a, size_t b) {
+    return a > b ? a : b;
+}
+
 static inline int64_t gdnn_divide_up(int64_t count, int64_t unit) {
     return (count + unit - 1) / unit;
 }
 
 static inline int64_t gdnn_round_up(int64_t count, int64_t unit) {
     return gdnn_divide_up(count, unit) * unit;
+}
+
+/* The size of equal blocks, each at most `most` and a multiple of `unit`, that cover `count`. */
+static inline int64_t gdnn_even_block(int64_t count, int64_t most, int64_t unit) {
+    if (count <= most) return count;
+    return gdnn_round_up(gdnn_divide_up(count, gdnn_divide_up(count, most)), unit);
+}
+
+/* A stride for rows of this many floats. Rows an odd number of lines apart use all of L1's sets. */
+static inline int64_t gdnn_odd_lines(int64_t floats) {
+    return gdnn_round_up(floats, GDNN_LINE) | GDNN_LINE;
 }

@@ -90,8 +90,8 @@ INLINE void sweep(gdnn_rule rule, bool decays, const gdnn_update *u, int64_t off
 
 /* Gives each rule a loop of its own. `u` is a copy, which stores cannot alias. */
 INLINE void dispatch(gdnn_update u, int64_t offset, gradient g) {
-    if (u.rule == GDNN_RULE_DESCENT && u.penalty == 0 &&
-        u.shrink == 1) { /* here decay would double the work */
+    /* Only in plain descent would a needless decay double the work. */
+    if (u.rule == GDNN_RULE_DESCENT && u.penalty == 0 && u.shrink == 1) {
         sweep(GDNN_RULE_DESCENT, false, &u, offset, g);
         return;
     }

@@ -1,5 +1,4 @@
-/* Multi-head attention: projects its inputs to q, k and v, lets the heads mix them, and projects the result.
- */
+/* Multi-head attention: projects the inputs to q, k and v, lets the heads mix them, and projects that. */
 #include "core/parallel.h"
 #include "kernels/array.h"
 #include "layers/heads.h"
@@ -65,16 +64,11 @@ static gdnn_heads sizes_of(const gdnn_op *op) {
         x[0], a->heads, a->width / a->heads, x[1], op->inputs[a->cross].shape.size[1], .causal = a->causal};
 }
 
-/* Rows are an odd number of cache lines apart, so that a head's columns use all of L1's sets. */
-static int64_t stride_for(int64_t columns) {
-    return gdnn_round_up(columns, GDNN_LINE) | GDNN_LINE;
-}
-
 /* Lays out q, k, v and mixed from `base`, unless that is NULL. Returns the floats that they take. */
 static int64_t lay_out(const gdnn_op *op, float *base, gdnn_head_arrays *arrays) {
     const attention *a = op->config;
     const int64_t width = a->width, rows = op->inputs[0].count / width;
-    const int64_t narrow = stride_for(width), wide = stride_for((3 - a->cross) * width);
+    const int64_t narrow = gdnn_odd_lines(width), wide = gdnn_odd_lines((3 - a->cross) * width);
     const int64_t q_at = rows * narrow, wide_at = q_at + a->cross * rows * narrow;
     if (base) {
         arrays->mixed = (gdnn_place){base, narrow};
@@ -102,19 +96,14 @@ static gdnn_status check_inputs(gdnn_context *ctx, const gdnn_op *op) {
     return GDNN_OK;
 }
 
-static size_t larger(size_t a, size_t b) {
-    return a > b ? a : b;
-}
-
-/* Enough for the gradient of any one projection. A product and its transpose are cut alike, but not padded.
- */
+/* Enough for any one projection's gradient. A product and its transpose are cut alike, but not padded. */
 static size_t partial_bytes(const gdnn_op *op) {
     const attention *a = op->config;
     const int64_t width = a->width, wide = (3 - a->cross) * width,
                   key_rows = op->inputs[a->cross].count / width;
     const size_t narrow = gdnn_gemm_partials(width, width, op->inputs[0].count / width);
-    return larger(
-        narrow, larger(gdnn_gemm_partials(width, wide, key_rows), gdnn_gemm_partials(wide, width, key_rows)));
+    return gdnn_larger(narrow, gdnn_larger(gdnn_gemm_partials(width, wide, key_rows),
+                                           gdnn_gemm_partials(wide, width, key_rows)));
 }
 
 static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
@@ -123,10 +112,11 @@ static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
     if (a->takes_mask) op->inputs[op->input_count - 1].index_limit = 2;
     const gdnn_heads heads = sizes_of(op);
     const int64_t floats = lay_out(op, NULL, NULL);
-    op->work_bytes = gdnn_bytes_after(gdnn_bytes(floats, sizeof(float)), partial_bytes(op));
+    op->work_bytes = gdnn_bytes(floats, sizeof(float));
+    op->backward_work_bytes = gdnn_bytes_after(op->work_bytes, partial_bytes(op));
     op->saved_bytes = gdnn_bytes(floats + gdnn_heads_softmax_floats(&heads), sizeof(float));
     const int64_t most = gdnn_max(heads.batch * gdnn_max(heads.queries, heads.keys), 3 * a->width);
-    op->scratch_bytes = larger(gdnn_gemm_scratch(most, 3 * a->width, most), gdnn_heads_scratch(&heads));
+    op->scratch_bytes = gdnn_larger(gdnn_gemm_scratch(most, 3 * a->width, most), gdnn_heads_scratch(&heads));
     return GDNN_OK;
 }
 
@@ -147,27 +137,31 @@ static stages stages_of(const gdnn_pass *pass, const gdnn_op *op) {
     const int64_t rows = op->inputs[0].count / width;
     const gdnn_port *x = op->inputs, *source = x + a->cross, *y = &op->output;
     gdnn_parameter *in = op->parameters, *out = in + (a->no_bias ? 1 : 2);
-    s.in[0] = (projection){in,          !a->no_bias,      0,         a->cross ? width : 3 * width,
-                           rows,        {x->data, width}, values->q, {x->gradient, width},
-                           gradients->q};
+    s.in[0] = (projection){in,
+                           .has_bias = !a->no_bias,
+                           .outputs = a->cross ? width : 3 * width,
+                           .rows = rows,
+                           .x = {x->data, width},
+                           .y = values->q,
+                           .dx = {x->gradient, width},
+                           .dy = gradients->q};
     s.in[1] = (projection){in,
-                           !a->no_bias,
-                           width,
-                           2 * width,
-                           source->count / width,
-                           {source->data, width},
-                           values->k,
-                           {source->gradient, width},
-                           gradients->k};
+                           .has_bias = !a->no_bias,
+                           .first = width,
+                           .outputs = 2 * width,
+                           .rows = source->count / width,
+                           .x = {source->data, width},
+                           .y = values->k,
+                           .dx = {source->gradient, width},
+                           .dy = gradients->k};
     s.out = (projection){out,
-                         !a->no_bias,
-                         0,
-                         width,
-                         rows,
-                         values->mixed,
-                         {y->data, width},
-                         gradients->mixed,
-                         {y->gradient, width}};
+                         .has_bias = !a->no_bias,
+                         .outputs = width,
+                         .rows = rows,
+                         .x = values->mixed,
+                         .y = {y->data, width},
+                         .dx = gradients->mixed,
+                         .dy = {y->gradient, width}};
     return s;
 }
 
@@ -233,7 +227,6 @@ static void bias_gradient(const void *argument, gdnn_range columns, int32_t part
                                             bias_of(p)->gradient + p->first + columns.first);
 }
 
-/* Takes `count` projections that share a weight and a bias. */
 /* Takes `count` projections that share a weight and a bias. The bias's gradient is dy's column sums, which
  * the weight's finds in passing if dy is its B. */
 static void parameter_gradients(const gdnn_pass *pass, const projection *first, int32_t count,

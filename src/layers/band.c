@@ -11,11 +11,6 @@
 #define LARGE_WEIGHTS 1500000 /* floats beyond which a thread should read only its own columns */
 #define CACHED_WEIGHTS 200000 /* floats that stay in L2 */
 
-/* Rows an odd number of lines apart use all of L1's sets. */
-static int64_t odd_lines(int64_t floats) {
-    return gdnn_round_up(floats, GDNN_LINE) | GDNN_LINE;
-}
-
 static void cut(gdnn_bands *bands) {
     const gdnn_sweep *s = bands->sweep;
     const int64_t weights = bands->columns * s->hidden;
@@ -36,9 +31,9 @@ static gdnn_bands lay_out(const gdnn_sweep *sweep) {
     gdnn_bands bands = {
         .sweep = sweep,
         .columns = columns,
-        .x_stride = odd_lines(sweep->inputs),
-        .sum_stride = odd_lines(columns),
-        .h_stride = odd_lines(sweep->hidden),
+        .x_stride = gdnn_odd_lines(sweep->inputs),
+        .sum_stride = gdnn_odd_lines(columns),
+        .h_stride = gdnn_odd_lines(sweep->hidden),
         .c_stride = sweep->cell == GDNN_LSTM_CELL ? padded : 0,
         .gate_stride = columns > sweep->hidden ? GDNN_KEPT_GATES * padded : 0,
     };

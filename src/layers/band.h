@@ -41,8 +41,8 @@ typedef struct gdnn_band {
     void *gemm;
     float *x;       /* (chunk_rows, x_stride) */
     float *sums[2]; /* (chunk_rows, sum_stride) */
-    float *spare_h,
-        *spare_c; /* (tallest, h_stride): the state when predicting, and its gradients in backward */
+    /* (tallest, h_stride): the state when predicting, and its gradients in backward */
+    float *spare_h, *spare_c;
 } gdnn_band;
 
 gdnn_bands gdnn_bands_of(const gdnn_pass *pass, const gdnn_sweep *sweep);

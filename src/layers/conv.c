@@ -125,7 +125,8 @@ static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
     if (op->pooling) consider_pooling(op);
     const gdnn_convolution convolution = convolution_of(op);
     op->scratch_bytes = gdnn_conv_scratch(&convolution);
-    op->work_bytes = gdnn_conv_work(&convolution);
+    op->work_bytes = gdnn_conv_pass_work(&convolution, is_transposed(op->layer));
+    op->backward_work_bytes = gdnn_conv_work(&convolution);
     return GDNN_OK;
 }
 

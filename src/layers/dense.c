@@ -1,5 +1,4 @@
-/* y (rows, outputs) = x (rows, inputs) W (inputs, outputs) + bias, where W is the public weight transposed.
- */
+/* y (rows, outputs) = x (rows, inputs) W + bias, where W is the public weight transposed. */
 #include "core/parallel.h"
 #include "net/layer.h"
 
@@ -12,8 +11,7 @@ typedef struct dense {
 
 enum { WEIGHT, BIAS };
 
-/* Too few outputs to fill a vector. Then the weight stays as it is public, and vectors run along the inputs.
- */
+/* Too few outputs to fill a vector. Then the weight lies as in public, and vectors run along the inputs. */
 static bool is_narrow(const dense *d) {
     return d->outputs < GDNN_LINE && d->inputs >= GDNN_LINE;
 }
@@ -25,12 +23,6 @@ static gdnn_matrix matrix_of(const dense *d, const float *weights) {
 
 static int64_t rows_of(const gdnn_op *op) {
     return gdnn_shape_span(&op->output.shape, 0, op->output.shape.rank - 1);
-}
-
-static size_t gradient_partials(const gdnn_op *op) {
-    const dense *d = op->config;
-    return is_narrow(d) ? gdnn_gemm_partials(d->outputs, d->inputs, rows_of(op))
-                        : gdnn_gemm_partials(d->inputs, d->outputs, rows_of(op));
 }
 
 static gdnn_status declare(gdnn_layer *layer) {
@@ -55,8 +47,9 @@ static gdnn_status shape(gdnn_context *ctx, gdnn_op *op) {
     op->output.shape.size[x->rank - 1] = d->outputs;
     const int64_t rows = rows_of(op), width = gdnn_max(d->inputs, d->outputs);
     op->scratch_bytes = gdnn_gemm_scratch(gdnn_max(rows, width), width, gdnn_max(rows, width));
-    const size_t forward_bytes = gdnn_gemm_forward_partials(rows, d->outputs, d->inputs);
-    op->work_bytes = forward_bytes > gradient_partials(op) ? forward_bytes : gradient_partials(op);
+    op->work_bytes = gdnn_gemm_forward_partials(rows, d->outputs, d->inputs);
+    op->backward_work_bytes = is_narrow(d) ? gdnn_gemm_partials(d->outputs, d->inputs, rows)
+                                           : gdnn_gemm_partials(d->inputs, d->outputs, rows);
     return GDNN_OK;
 }
 
@@ -79,14 +72,13 @@ static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
     return GDNN_OK;
 }
 
-/* The bias's gradient is dy's column sums, which a weight gradient that is cut into pieces finds in passing.
- */
+/* The bias's gradient is dy's column sums, which a weight gradient cut into pieces finds in passing. */
 static gdnn_sums claim_bias(const gdnn_pass *pass, const gdnn_op *op, bool by_product) {
     const dense *d = op->config;
     gdnn_parameter *bias = &op->parameters[BIAS];
     if (d->no_bias || !gdnn_wants_gradient(pass, bias)) return (gdnn_sums){0};
-    const bool in_passing = op->work_bytes && gradient_partials(op) && !is_narrow(d) &&
-                            gdnn_wants_gradient(pass, &op->parameters[WEIGHT]);
+    const bool in_passing =
+        op->backward_work_bytes && !is_narrow(d) && gdnn_wants_gradient(pass, &op->parameters[WEIGHT]);
     return in_passing == by_product ? (gdnn_sums){bias->gradient, gdnn_claim_gradient(bias)} : (gdnn_sums){0};
 }
 
@@ -142,14 +134,14 @@ static void weight_gradient(const gdnn_pass *pass, const gdnn_op *op, const gdnn
         .may_skip_zeros = true,
         .bfloat16 = pass->bfloat16,
         .sums = claim_bias(pass, op, true),
-        .partials = op->work_bytes && !update ? pass->work : NULL,
+        .partials = op->backward_work_bytes && !update ? pass->work : NULL,
     };
     gdnn_gemm(pass->ctx, &product);
     if (!update && product.beta == 0) weight->surely_finite = is_surely_finite(pass, op, 4);
 }
 
 static bool can_wait(const gdnn_pass *pass, const gdnn_op *op) {
-    return !is_narrow(op->config) && !gradient_partials(op) && is_surely_finite(pass, op, 1);
+    return !is_narrow(op->config) && !op->backward_work_bytes && is_surely_finite(pass, op, 1);
 }
 
 const gdnn_layer_kind gdnn_dense_kind = {

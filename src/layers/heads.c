@@ -240,8 +240,7 @@ static void forward_band(const band *b) {
     store_result(b, values->mixed);
 }
 
-/* Takes a head's bands first, last, second, ...: under a causal mask, any run of these costs about the same.
- */
+/* Takes a head's bands first, last, second, ...: under a causal mask, all runs of these cost alike. */
 static band from_both_ends(const job *j, int64_t item, int32_t part) {
     const int64_t bands = bands_of(j->all), i = item % bands;
     return band_of(j, item / bands, (i % 2 ? bands - 1 - i / 2 : i / 2) * BLOCK, part);
@@ -314,10 +313,9 @@ static void backward_band(const band *b) {
         drop(b, key, &g);
         kernels->derive(&p, b->mean, scale_of(b->all), g.data);
         drop(b, key, &p);
-        const bool seen =
-            !b->first_round || (b->first >= b->key_step && !p.diagonal); /* by an earlier band */
-        mix_into_keys(b, &p, at_queries(b, gradients->mixed), take_keys(b, gradients->v, key), seen);
-        mix_into_keys(b, &g, at_queries(b, values->q), take_keys(b, gradients->k, key), seen);
+        const bool seen_before = !b->first_round || (b->first >= b->key_step && !p.diagonal);
+        mix_into_keys(b, &p, at_queries(b, gradients->mixed), take_keys(b, gradients->v, key), seen_before);
+        mix_into_keys(b, &g, at_queries(b, values->q), take_keys(b, gradients->k, key), seen_before);
         mix_into_queries(b, at_key(b, values->k, key), &g, true);
     }
     store_result(b, gradients->q);

@@ -1,5 +1,4 @@
-/* mixed = softmax(q k^T / sqrt(size)) v, for each head of each example, without ever holding all the scores.
- */
+/* mixed = softmax(q k^T / sqrt(size)) v for each head of each example, never holding all the scores. */
 #pragma once
 
 #include "core/context.h"

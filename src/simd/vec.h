@@ -1,11 +1,14 @@
 /* Vectors of LANES floats, for the instruction set that this file is being compiled for.
  *
- * `+ - * /` work on a `vec`, also with a float on one side. Each instruction set's header adds:
+ * `+ - * /` work on a `vec`, also with a float on one side. Each instruction set's header defines the
+ * type, ISA (its name), LANES, REGISTERS, and:
  *
  *   vec_splat(x)                    x in every lane
- *   vec_load_part, vec_store_part   the first `count` < LANES lanes, touching no memory beyond; the rest are
- * 0 vec_fma(a, b, c)                a b + c vec_sqrt(x) vec_max, vec_min(bound, x)      NaN in x passes
- * through vec_max_bits(a, b)              the larger as integers, which puts NaN above infinity
+ *   vec_load_part, vec_store_part   the first `count` < LANES lanes, touching no memory beyond; others load 0
+ *   vec_fma(a, b, c)                a b + c
+ *   vec_sqrt(x)                     rounded exactly
+ *   vec_max, vec_min(bound, x)      NaN in x passes through
+ *   vec_max_bits(a, b)              the larger as integers, which puts NaN above infinity
  *   vec_if_at_most(a, b, t, f)      a <= b ? t : f
  *   vec_nonzero_lanes(x)            a bit for each lane that is not zero, NaN included
  *   vec_trade(&a, &b, run)          swaps a's odd runs of `run` lanes with b's even runs

@@ -174,3 +174,22 @@ TEST(nan_is_not_skipped_as_a_zero) {
             ck_assert(isnan(*element(&p.c, 99, j)) && isfinite(*element(&p.c, 98, j)));
     }
 }
+
+/* Large enough for A to be packed in tall blocks, of which there are several, over two blocks of columns. */
+TEST_EACH(a_large_weight_gradient_is_right_and_updates_alike, 2) {
+    OK(gdnn_context_set(ctx, GDNN_THREADS, 1));
+    gdnn_product p = random_product((int64_t[]){500, 900, 300}, WEIGHT_GRADIENT);
+    thin_out(&p, _i ? 20 : 100);
+    const int64_t count = p.m * p.c.stride;
+    gdnn_update fused = {GDNN_RULE_DESCENT, .rate = 1, .shrink = 1, .weights = fenced_floats(3, count)};
+    gdnn_update plain = fused;
+    plain.weights = copy_of(5, fused.weights, count);
+    p.may_skip_zeros = true;
+    gdnn_gemm(ctx, &p);
+    for (int64_t at = 0; at < p.m * p.n; at += 97)
+        expect_near(*element(&p.c, at / p.n, at % p.n), exact_sum(&p, at / p.n, at % p.n), 1e-4, "c", at);
+    gdnn_update_kernels(ctx->isa)->apply(&plain, 0, count, p.c.data);
+    p.update = &fused;
+    gdnn_gemm(ctx, &p);
+    expect_same_floats(fused.weights, plain.weights, count);
+}
