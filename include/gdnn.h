@@ -606,7 +606,8 @@ enum gdnn_net_flag {
     GDNN_PREDICT_ONLY = 4            /**< Reserve no memory for training. */
 };
 
-/** Makes a net that runs `layer`, which stays the host's to free. */
+/** Makes a net that runs `layer`, which stays the host's to free. If that starts with a layer that takes a
+ * varying number of inputs, the net has the fewest: use gdnn_graph() for more. */
 gdnn_net *gdnn_net_create(gdnn_context *ctx, gdnn_layer *layer);
 
 /** Frees the net. */
@@ -650,8 +651,8 @@ gdnn_status gdnn_forward(gdnn_net *net, const gdnn_tensor *x, gdnn_tensor *y);
 
 /** Adds to the parameters' gradients, given the gradient `dy` of the latest forward's output, and writes the
  * input's gradient to `dx` unless that is NULL. May be repeated. Gives ::GDNN_INVALID_STATE if there was no
- * forward, or if a prediction, a gdnn_train_step() or a change of the weights or of a layer's keys has come
- * since. */
+ * forward, or if a prediction, a gdnn_train_step() or a change to a parameter, a buffer or a layer's key has
+ * come since. */
 gdnn_status gdnn_backward(gdnn_net *net, const gdnn_tensor *dy, gdnn_tensor *dx);
 
 /** gdnn_predict() with any number of inputs and outputs. */
