@@ -2,19 +2,19 @@
 
 #include "kernels/functions.h"
 
-/* One vector of hidden units, from unit j on, of which `left` exist. */
+/* One vector of hidden units, from unit j on. */
 typedef struct units {
-    int64_t hidden, j, left;
+    int64_t hidden, j;
     gdnn_cell_sums sums;
     gdnn_cell_memory memory;
 } units;
 
 INLINE vec load_gate(const units *u, const float *sums, int gate) {
-    return vec_load_up_to(sums + gate * u->hidden + u->j, u->left);
+    return vec_load_up_to(sums + gate * u->hidden + u->j, u->hidden - u->j);
 }
 
 INLINE void store_gate(const units *u, float *sums, int gate, vec value) {
-    vec_store_up_to(sums + gate * u->hidden + u->j, u->left, value);
+    vec_store_up_to(sums + gate * u->hidden + u->j, u->hidden - u->j, value);
 }
 
 INLINE vec gate_sum(const units *u, int gate) {
@@ -116,38 +116,34 @@ INLINE vec gru_backward(const units *u, vec dh, vec direct) {
     return dh * z;
 }
 
-INLINE void forward_units(vec (*cell)(const units *), const units *u, float *y) {
-    const vec h = cell(u);
-    vec_store(u->memory.h + u->j, h);
-    vec_store_up_to(y + u->j, u->left, h);
-}
-
-INLINE void backward_units(vec (*cell)(const units *, vec, vec), const units *u, gdnn_cell_gradients d) {
-    const vec dh = vec_load_up_to(d.y + u->j, u->left) + vec_load(d.h + u->j);
-    vec_store(d.direct + u->j, cell(u, dh, vec_load(d.direct + u->j)));
-}
-
 INLINE void no_gates(const units *u) {}
 
-/* Whole vectors, and then a ragged one. */
-#define FOR_EACH_VECTOR(u, statement)                                          \
-    for ((u).j = 0, (u).left = LANES; (u).j + LANES <= hidden; (u).j += LANES) \
-        (statement);                                                           \
-    (u).left = hidden - (u).j;                                                 \
-    if ((u).left > 0) (statement)
-
 /* Two short loops keep more vectors in flight than one long chain of functions would. */
+INLINE void step(void (*first_stage)(const units *), vec (*cell)(const units *), units u, float *y) {
+    for (u.j = 0; u.hidden - u.j >= LANES; u.j += LANES) /* whole vectors, whose many loads need no test */
+        first_stage(&u);
+    if (u.j < u.hidden) first_stage(&u);
+    for (u.j = 0; u.j < u.hidden; u.j += LANES) {
+        const vec h = cell(&u);
+        vec_store(u.memory.h + u.j, h);
+        vec_store_up_to(y + u.j, u.hidden - u.j, h);
+    }
+}
+
+INLINE void step_back(vec (*cell)(const units *, vec, vec), units u, gdnn_cell_gradients d) {
+    for (u.j = 0; u.j < u.hidden; u.j += LANES) {
+        const vec dh = vec_load_up_to(d.y + u.j, u.hidden - u.j) + vec_load(d.h + u.j);
+        vec_store(d.direct + u.j, cell(&u, dh, vec_load(d.direct + u.j)));
+    }
+}
+
 #define DEFINE_CELL(name, first_stage)                                                                       \
     static void name##_step(int64_t hidden, gdnn_cell_sums sums, const gdnn_cell_memory *memory, float *y) { \
-        units u = {hidden, .sums = sums, .memory = *memory};                                                 \
-        FOR_EACH_VECTOR(u, first_stage(&u));                                                                 \
-        FOR_EACH_VECTOR(u, forward_units(name##_forward, &u, y));                                            \
+        step(first_stage, name##_forward, (units){hidden, 0, sums, *memory}, y);                             \
     }                                                                                                        \
     static void name##_step_back(int64_t hidden, gdnn_cell_sums sums, const gdnn_cell_memory *memory,        \
                                  const gdnn_cell_gradients *gradients) {                                     \
-        units u = {hidden, .sums = sums, .memory = *memory};                                                 \
-        const gdnn_cell_gradients d = *gradients;                                                            \
-        FOR_EACH_VECTOR(u, backward_units(name##_backward, &u, d));                                          \
+        step_back(name##_backward, (units){hidden, 0, sums, *memory}, *gradients);                           \
     }
 
 DEFINE_CELL(tanh, no_gates)

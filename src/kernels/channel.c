@@ -155,17 +155,24 @@ INLINE vec of_plane(const float *array, int64_t channel) {
     return vec_splat(array ? array[channel] : 0);
 }
 
-static void map_planes(const gdnn_channel_pass *pass, const gdnn_patch *patch, int64_t at, int64_t channel) {
-    const gdnn_channel_pass p = *pass;
-    const int64_t columns = patch->columns;
-    for (int64_t i = channel; i < channel + patch->rows; i++, at += patch->stride) {
+INLINE void map_each_plane(gdnn_channel_pass p, gdnn_patch patch, int64_t at, int64_t channel) {
+    for (int64_t i = channel; i < channel + patch.rows; i++, at += patch.stride) {
         const coefficients c = {of_plane(p.centre, i), of_plane(p.scale, i), of_plane(p.shift, i),
                                 of_plane(p.gain, i), of_plane(p.factor, i)};
         int64_t j = 0;
-        for (; j + LANES <= columns; j += LANES)
+        for (; j + LANES <= patch.columns; j += LANES)
             map_vector(&p, at + j, LANES, c);
-        if (j < columns) map_vector(&p, at + j, columns - j, c);
+        if (j < patch.columns) map_vector(&p, at + j, patch.columns - j, c);
     }
+}
+
+/* Forward has a loop of its own, since on small planes the coefficients that it lacks would cost a tenth. */
+static void map_planes(const gdnn_channel_pass *p, const gdnn_patch *patch, int64_t at, int64_t channel) {
+    if (p->dy)
+        map_each_plane(*p, *patch, at, channel);
+    else
+        map_each_plane((gdnn_channel_pass){p->x, NULL, p->centre, p->scale, p->shift, .result = p->result},
+                       *patch, at, channel);
 }
 
 const struct gdnn_channel_kernels FOR_THIS_ISA(gdnn_channel_kernels) = {sum_columns, map_columns, sum_plane,

@@ -2,12 +2,18 @@
 
 #include "kernels/exponentials.h"
 
+/* One copy serves both functions. */
+static __attribute__((noinline)) void survey_group(int64_t rows, int64_t width, const float *x, float *terms,
+                                                   float *largest, float *sums) {
+    survey(rows, width, x, terms, largest, sums);
+}
+
 static void forward(int64_t rows, int64_t width, const float *x, float *y) {
     const int64_t group = group_size(width);
     for (int64_t first = 0; first < rows; first += group) {
         const int64_t count = gdnn_min(group, rows - first);
         float largest[GROUP], sums[GROUP];
-        survey(count, width, x + first * width, y + first * width, largest, sums);
+        survey_group(count, width, x + first * width, y + first * width, largest, sums);
         for (int64_t i = 0; i < count; i++)
             scale_row(width, y + (first + i) * width, 1 / sums[i]);
     }
@@ -30,7 +36,7 @@ static void log_forward(int64_t rows, int64_t width, const float *x, float *y) {
     for (int64_t first = 0; first < rows; first += group) {
         const int64_t count = gdnn_min(group, rows - first);
         float largest[GROUP], sums[GROUP] = {0}, logs[GROUP];
-        survey(count, width, x, NULL, largest, sums);
+        survey_group(count, width, x, NULL, largest, sums);
         take_logarithms(count, sums, logs);
         for (int64_t i = 0; i < count; i++, x += width, y += width)
             for (int64_t j = 0; j < width; j += LANES)

@@ -12,7 +12,7 @@
 #define CACHED_WEIGHTS 200000 /* floats that stay in L2 */
 
 static void cut(gdnn_bands *bands) {
-    const gdnn_sweep *s = bands->sweep;
+    const gdnn_time_sweep *s = bands->sweep;
     const int64_t weights = bands->columns * s->hidden;
     const bool large = weights > LARGE_WEIGHTS;
     const int64_t tallest = large ? CHUNK_ROWS : BAND_ROWS;
@@ -25,7 +25,7 @@ static void cut(gdnn_bands *bands) {
     bands->chunk_rows = gdnn_min(CHUNK_ROWS, bands->tallest * gdnn_min(s->time, CHUNK_ROWS));
 }
 
-static gdnn_bands lay_out(const gdnn_sweep *sweep) {
+static gdnn_bands lay_out(const gdnn_time_sweep *sweep) {
     const int64_t columns = gdnn_gate_count(sweep->cell) * sweep->hidden;
     const int64_t padded = gdnn_round_up(sweep->hidden, GDNN_LINE);
     gdnn_bands bands = {
@@ -55,7 +55,7 @@ int64_t gdnn_group_floats(const gdnn_bands *bands) {
     return gdnn_round_up(bands->columns, GDNN_LINE) * (bands->sweep->inputs + bands->sweep->hidden + 2);
 }
 
-gdnn_sweep_bytes gdnn_sweep_measure(const gdnn_sweep *sweep) {
+gdnn_sweep_bytes gdnn_sweep_measure(const gdnn_time_sweep *sweep) {
     const gdnn_bands b = lay_out(sweep);
     const int64_t scratch = b.chunk_rows * (b.x_stride + 2 * b.sum_stride) + 2 * b.tallest * b.h_stride;
     return (gdnn_sweep_bytes){
@@ -66,7 +66,7 @@ gdnn_sweep_bytes gdnn_sweep_measure(const gdnn_sweep *sweep) {
     };
 }
 
-gdnn_bands gdnn_bands_of(const gdnn_pass *pass, const gdnn_sweep *sweep) {
+gdnn_bands gdnn_bands_of(const gdnn_pass *pass, const gdnn_time_sweep *sweep) {
     gdnn_bands bands = lay_out(sweep);
     bands.ctx = pass->ctx;
     bands.bfloat16 = pass->bfloat16;
@@ -78,7 +78,7 @@ gdnn_bands gdnn_bands_of(const gdnn_pass *pass, const gdnn_sweep *sweep) {
 }
 
 gdnn_band gdnn_band_at(const gdnn_bands *bands, int64_t index, int32_t part) {
-    const gdnn_sweep *sweep = bands->sweep;
+    const gdnn_time_sweep *sweep = bands->sweep;
     const int64_t least = sweep->batch / bands->count, taller = sweep->batch % bands->count;
     gdnn_band band = {bands, index * least + gdnn_min(index, taller), .rows = least + (index < taller)};
     for (int64_t row = 0; row < band.rows; row++)
@@ -103,7 +103,7 @@ gdnn_band gdnn_band_at(const gdnn_bands *bands, int64_t index, int32_t part) {
 
 void gdnn_for_bands(const gdnn_bands *bands, int64_t count, int64_t work,
                     void (*body)(const void *job, gdnn_range range, int32_t part), const void *job) {
-    const gdnn_sweep *s = bands->sweep;
+    const gdnn_time_sweep *s = bands->sweep;
     const int64_t cell_depth = 64; /* a cell costs about as much as this many multiplies a gate */
     const int64_t time =
         gdnn_gemm_time(s->batch * s->time, bands->columns, s->inputs + s->hidden + cell_depth);
@@ -169,7 +169,7 @@ gdnn_look_ahead gdnn_band_look_ahead(const gdnn_band *band, int64_t step) {
 }
 
 void gdnn_band_gather(const gdnn_band *band, gdnn_range steps) {
-    const gdnn_sweep *sweep = band->all->sweep;
+    const gdnn_time_sweep *sweep = band->all->sweep;
     const size_t bytes = (size_t)sweep->inputs * sizeof(float);
     for (int64_t row = 0; row < band->rows; row++)
         for (int64_t step = steps.first; step < steps.end; step++) {

@@ -16,7 +16,7 @@
 
 typedef struct gdnn_bands {
     gdnn_context *ctx;
-    const gdnn_sweep *sweep;
+    const gdnn_time_sweep *sweep;
     int64_t count;
     int64_t groups;  /* of neighbouring bands; each sums the weights' gradients on its own */
     int64_t columns; /* of all gates */
@@ -42,10 +42,11 @@ typedef struct gdnn_band {
     float *x;       /* (chunk_rows, x_stride) */
     float *sums[2]; /* (chunk_rows, sum_stride) */
     /* (tallest, h_stride): the state when predicting, and its gradients in backward */
+    /* (tallest, h_stride): the state when predicting, and its gradients in backward */
     float *spare_h, *spare_c;
 } gdnn_band;
 
-gdnn_bands gdnn_bands_of(const gdnn_pass *pass, const gdnn_sweep *sweep);
+gdnn_bands gdnn_bands_of(const gdnn_pass *pass, const gdnn_time_sweep *sweep);
 gdnn_band gdnn_band_at(const gdnn_bands *bands, int64_t index, int32_t part);
 
 /* Calls `body` on ranges that cover `count` bands or groups, given the work as a multiple of forward's. */
@@ -79,13 +80,13 @@ void gdnn_band_gather(const gdnn_band *band, gdnn_range steps);
 void gdnn_band_clear_padding(const gdnn_band *band, float *array, int64_t stride, int64_t width);
 
 static inline int64_t gdnn_band_length(const gdnn_band *band, int64_t row) {
-    const gdnn_sweep *sweep = band->all->sweep;
+    const gdnn_time_sweep *sweep = band->all->sweep;
     return sweep->lengths ? sweep->lengths[band->first + row] : sweep->time;
 }
 
 /* A step's place among the (batch, time) positions of x and y, or -1 if its sequence has ended. */
 static inline int64_t gdnn_band_position(const gdnn_band *band, int64_t step, int64_t row) {
-    const gdnn_sweep *sweep = band->all->sweep;
+    const gdnn_time_sweep *sweep = band->all->sweep;
     const int64_t length = gdnn_band_length(band, row);
     if (step >= length) return -1;
     return (band->first + row) * sweep->time + (sweep->reversed ? length - 1 - step : step);

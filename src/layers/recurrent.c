@@ -59,10 +59,10 @@ static gdnn_status declare(gdnn_layer *layer) {
     return GDNN_OK;
 }
 
-static gdnn_sweep sweep_sizes(const gdnn_op *op, int64_t inputs) {
+static gdnn_time_sweep sweep_sizes(const gdnn_op *op, int64_t inputs) {
     const gdnn_recurrence *r = op->config;
     const int64_t *size = op->inputs[0].shape.size;
-    return (gdnn_sweep){cell_of(op->layer), size[0], size[1], inputs, .hidden = r->hidden};
+    return (gdnn_time_sweep){cell_of(op->layer), size[0], size[1], inputs, .hidden = r->hidden};
 }
 
 /* Saved are each sweep's tape and then each inner layer's output. The work holds two arrays the size of the
@@ -76,7 +76,7 @@ typedef struct stack {
 
 static stack stack_of(const gdnn_pass *pass, const gdnn_op *op) {
     const gdnn_recurrence *r = op->config;
-    const gdnn_sweep widest = sweep_sizes(op, gdnn_max(r->inputs, inputs_of(r, r->layers - 1)));
+    const gdnn_time_sweep widest = sweep_sizes(op, gdnn_max(r->inputs, inputs_of(r, r->layers - 1)));
     stack s = {pass, op, .sweep = gdnn_sweep_measure(&widest)};
     s.output_bytes = gdnn_bytes_after(0, gdnn_bytes(gdnn_shape_count(&op->output.shape), sizeof(float)));
     s.outputs_at = gdnn_bytes(r->layers << r->bidirectional, s.sweep.tape);
@@ -127,10 +127,10 @@ static float *gradient_of(const stack *s, int64_t level) {
 }
 
 /* `y` is the layer's output or its gradient. */
-static gdnn_sweep sweep_of(const stack *s, int64_t level, int64_t direction, float *y) {
+static gdnn_time_sweep sweep_of(const stack *s, int64_t level, int64_t direction, float *y) {
     const gdnn_recurrence *r = s->op->config;
     const int64_t index = (level << r->bidirectional) + direction;
-    gdnn_sweep sweep = sweep_sizes(s->op, inputs_of(r, level));
+    gdnn_time_sweep sweep = sweep_sizes(s->op, inputs_of(r, level));
     sweep.reversed = direction;
     sweep.lengths = gdnn_lengths_of(s->op);
     sweep.parameter_count = parameters_of_a_sweep(r);
@@ -162,7 +162,7 @@ static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
     const stack s = stack_of(pass, op);
     for (int64_t level = 0; level < r->layers; level++) {
         for (int64_t direction = 0; direction <= r->bidirectional; direction++) {
-            const gdnn_sweep sweep = sweep_of(&s, level, direction, output_of(&s, level));
+            const gdnn_time_sweep sweep = sweep_of(&s, level, direction, output_of(&s, level));
             gdnn_sweep_forward(pass, &sweep);
         }
         drop(&s, level, output_of(&s, level));
@@ -187,7 +187,7 @@ static gdnn_status backward(const gdnn_pass *pass, const gdnn_op *op) {
     for (int64_t level = r->layers - 1; level >= gdnn_max(lowest, 0); level--) {
         drop(&s, level, gradient_of(&s, level));
         for (int64_t direction = 0; direction <= r->bidirectional; direction++) {
-            gdnn_sweep sweep = sweep_of(&s, level, direction, gradient_of(&s, level));
+            gdnn_time_sweep sweep = sweep_of(&s, level, direction, gradient_of(&s, level));
             sweep.work = at(pass->work, s.sweep_work_at);
             sweep.dx = level > lowest ? gradient_of(&s, level - 1) : NULL;
             gdnn_sweep_backward(pass, &sweep);

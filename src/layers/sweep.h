@@ -7,7 +7,7 @@
 /* A sweep's parameters, in PyTorch's order. */
 enum { GDNN_WEIGHT_IH, GDNN_WEIGHT_HH, GDNN_BIAS_IH, GDNN_BIAS_HH };
 
-typedef struct gdnn_sweep {
+typedef struct gdnn_time_sweep {
     /* All that the sizes of its memory follow from. */
     gdnn_cell cell;
     int64_t batch, time, inputs, hidden;
@@ -29,7 +29,7 @@ typedef struct gdnn_sweep {
     /* Backward. A reversed sweep adds to `dx`, which may be NULL. */
     float *dx;
     float *work;
-} gdnn_sweep;
+} gdnn_time_sweep;
 
 static inline int64_t gdnn_gate_count(gdnn_cell cell) {
     return cell == GDNN_LSTM_CELL ? 4 : cell == GDNN_GRU_CELL ? 3 : 1;
@@ -39,6 +39,6 @@ typedef struct gdnn_sweep_bytes {
     size_t tape, work, scratch;
 } gdnn_sweep_bytes;
 
-gdnn_sweep_bytes gdnn_sweep_measure(const gdnn_sweep *sweep);
-void gdnn_sweep_forward(const gdnn_pass *pass, const gdnn_sweep *sweep);
-void gdnn_sweep_backward(const gdnn_pass *pass, const gdnn_sweep *sweep);
+gdnn_sweep_bytes gdnn_sweep_measure(const gdnn_time_sweep *sweep);
+void gdnn_sweep_forward(const gdnn_pass *pass, const gdnn_time_sweep *sweep);
+void gdnn_sweep_backward(const gdnn_pass *pass, const gdnn_time_sweep *sweep);

@@ -15,7 +15,7 @@ typedef struct job {
 
 /* The first group sums in the gradient itself, and the others in copies. */
 static float *gradient_of(const job *j, int64_t group, int which) {
-    const gdnn_sweep *sweep = j->bands.sweep;
+    const gdnn_time_sweep *sweep = j->bands.sweep;
     if (!group) return sweep->parameters[which].gradient;
     float *copy =
         sweep->work + gdnn_turned_weight_floats(&j->bands) + (group - 1) * gdnn_group_floats(&j->bands);
@@ -31,7 +31,7 @@ static float *state_sums(const gdnn_band *band) {
 /* `at` is where the step lies in the chunk's sums. */
 static void run_cells(const gdnn_band *band, int64_t step, int64_t at) {
     const gdnn_bands *all = band->all;
-    const gdnn_sweep *sweep = all->sweep;
+    const gdnn_time_sweep *sweep = all->sweep;
     for (int64_t row = 0; row < band->rows; row++, at += all->sum_stride) {
         const gdnn_cell_sums sums = {band->sums[0] + at, state_sums(band) + at};
         const int64_t position = gdnn_band_position(band, step, row);
@@ -158,7 +158,7 @@ static void add_gradients(const chunk *c) {
 /* dx = sums W_ih, by way of the room for the chunk's inputs. */
 static void give_input_gradient(const gdnn_band *band, gdnn_range steps) {
     const gdnn_bands *all = band->all;
-    const gdnn_sweep *sweep = all->sweep;
+    const gdnn_time_sweep *sweep = all->sweep;
     const gdnn_parameter *weight = &sweep->parameters[GDNN_WEIGHT_IH];
     const gdnn_product product = {gdnn_length(steps) * band->rows,
                                   sweep->inputs,
@@ -180,7 +180,7 @@ static void give_input_gradient(const gdnn_band *band, gdnn_range steps) {
 
 static void run_band(const job *j, const gdnn_band *band, int64_t group, bool opens) {
     const gdnn_bands *all = band->all;
-    const gdnn_sweep *sweep = all->sweep;
+    const gdnn_time_sweep *sweep = all->sweep;
     /* Tiles read the sums up to a whole line. */
     for (int64_t row = 0; all->columns % GDNN_LINE && row < 2 * all->chunk_rows; row++)
         memset(band->sums[0] + row * all->sum_stride + (all->columns & -GDNN_LINE), 0,
@@ -244,7 +244,7 @@ static void turn_weight(const void *argument, gdnn_range columns, int32_t part) 
         }
 }
 
-void gdnn_sweep_backward(const gdnn_pass *pass, const gdnn_sweep *sweep) {
+void gdnn_sweep_backward(const gdnn_pass *pass, const gdnn_time_sweep *sweep) {
     job j = {gdnn_bands_of(pass, sweep), .turned = {0}};
     const gdnn_bands *bands = &j.bands;
     for (int which = 0; which < sweep->parameter_count; which++) {

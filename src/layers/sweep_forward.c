@@ -6,7 +6,7 @@
 /* sums = a W^T + bias, for the weight of the inputs or of the state. The padding is summed too, which spares
  * the tiles their ragged stores. */
 static gdnn_block block_of(const gdnn_band *band, int which, int64_t rows, const float *a, int64_t stride) {
-    const gdnn_sweep *sweep = band->all->sweep;
+    const gdnn_time_sweep *sweep = band->all->sweep;
     const gdnn_parameter *weight = &sweep->parameters[which];
     return (gdnn_block){
         .rows = rows,
@@ -39,7 +39,7 @@ static void end_state(const gdnn_band *band, const float *state, int64_t stride,
 
 static void run_cells(const gdnn_band *band, int64_t step, float *input_sums) {
     const gdnn_bands *all = band->all;
-    const gdnn_sweep *sweep = all->sweep;
+    const gdnn_time_sweep *sweep = all->sweep;
     for (int64_t row = 0; row < band->rows; row++) {
         const gdnn_cell_memory memory = gdnn_band_memory(band, step, row);
         const gdnn_cell_sums sums = {input_sums + row * all->sum_stride,
@@ -86,7 +86,7 @@ static void run_chunk(const gdnn_band *band, gdnn_range steps) {
 
 static void run_bands(const void *job, gdnn_range range, int32_t part) {
     const gdnn_bands *all = job;
-    const gdnn_sweep *sweep = all->sweep;
+    const gdnn_time_sweep *sweep = all->sweep;
     for (int64_t i = range.first; i < range.end; i++) {
         const gdnn_band band = gdnn_band_at(all, i, part);
         start_state(&band, sweep->start[0], band.h, all->h_stride);
@@ -99,7 +99,7 @@ static void run_bands(const void *job, gdnn_range range, int32_t part) {
     }
 }
 
-void gdnn_sweep_forward(const gdnn_pass *pass, const gdnn_sweep *sweep) {
+void gdnn_sweep_forward(const gdnn_pass *pass, const gdnn_time_sweep *sweep) {
     const gdnn_bands bands = gdnn_bands_of(pass, sweep);
     gdnn_for_bands(&bands, bands.count, 1, run_bands, &bands);
 }
