@@ -1084,6 +1084,9 @@ gdnn_status gdnn_save_npy_bytes(const gdnn_tensor *tensor, gdnn_tensor *bytes);
 /** Reads an IDX file, MNIST's format, gzipped or plain. Signed bytes and 16-bit integers become I32. */
 gdnn_tensor *gdnn_load_idx(gdnn_context *ctx, const char *path);
 
+/** gdnn_load_idx() from memory. */
+gdnn_tensor *gdnn_load_idx_bytes(gdnn_context *ctx, const void *data, int64_t size);
+
 /** @} */
 
 #ifdef __GNUC__

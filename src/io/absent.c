@@ -15,6 +15,10 @@ gdnn_tensor *gdnn_load_idx(gdnn_context *ctx, const char *path) {
     return no_handle(ctx);
 }
 
+gdnn_tensor *gdnn_load_idx_bytes(gdnn_context *ctx, const void *data, int64_t size) {
+    return no_handle(ctx);
+}
+
 gdnn_status gdnn_save(gdnn_layer *model, const char *path, const gdnn_save_options *options) {
     return absent(model ? model->ctx : NULL);
 }

@@ -28,9 +28,11 @@ typedef struct record {
 
 static gdnn_status unpack_record(gdnn_context *ctx, const json_t *json, record *r) {
     *r = (record){0};
-    GDNN_TRY(gdnn_json_unpack(ctx, json, "{s:s, s?b, s?o, s?o, s?o !}", "kind", &r->kind, "callbacks",
-                              &r->callbacks, "config", &r->config, "frozen", &r->frozen, "children",
-                              &r->children));
+    const gdnn_member members[] = {
+        GDNN_MEMBER("kind", 's', &r->kind),           GDNN_OPTIONAL("callbacks", 'b', &r->callbacks),
+        GDNN_OPTIONAL("config", 'o', &r->config),     GDNN_OPTIONAL("frozen", 'o', &r->frozen),
+        GDNN_OPTIONAL("children", 'o', &r->children), {0}};
+    GDNN_TRY(gdnn_json_unpack(ctx, json, members));
     if ((r->config && !json_is_object(r->config)) || (r->frozen && !json_is_array(r->frozen)) ||
         (r->children && !json_is_array(r->children)))
         return gdnn_malformed(ctx, "config must be an object, and frozen and children must be lists");
@@ -86,8 +88,11 @@ static gdnn_status read_child(gdnn_context *ctx, const json_t *children, size_t 
     *child = (child_record){child->plain_name, NULL, json_integer_value(json), ""};
     snprintf(child->plain_name, sizeof child->plain_name, "%zu", position);
     if (json_is_integer(json)) return GDNN_OK;
-    return gdnn_json_unpack(ctx, json, "{s:s, s:I, s?s !}", "name", &child->name, "layer", &child->index,
-                            "sources", &child->sources);
+    const gdnn_member members[] = {GDNN_MEMBER("name", 's', &child->name),
+                                   GDNN_MEMBER("layer", 'I', &child->index),
+                                   GDNN_OPTIONAL("sources", 's', &child->sources),
+                                   {0}};
+    return gdnn_json_unpack(ctx, json, members);
 }
 
 static gdnn_status read_frozen(gdnn_context *ctx, const json_t *names, gdnn_layer *layer, bool apply) {

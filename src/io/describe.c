@@ -66,7 +66,9 @@ static json_t *describe_child(const gdnn_layer_list *list, const gdnn_child *chi
     char plain_name[16];
     snprintf(plain_name, sizeof plain_name, "%" PRId32, position);
     if (!child->sources && !strcmp(child->name, plain_name)) return json_integer(index);
-    return json_pack("{s:s, s:I, s:s*}", "name", child->name, "layer", index, "sources", child->sources);
+    /* Not "s*", which also leaves out a string that it could not allocate. */
+    return json_pack(child->sources ? "{s:s, s:I, s:s}" : "{s:s, s:I}", "name", child->name, "layer", index,
+                     "sources", child->sources);
 }
 
 static gdnn_status describe_layer(const gdnn_layer_list *list, const gdnn_layer *layer, json_t *record) {

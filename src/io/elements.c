@@ -96,6 +96,17 @@ void gdnn_elements_to_floats(const gdnn_element_type *type, int64_t count, void 
     }
 }
 
+void gdnn_elements_swap_bytes(const gdnn_element_type *type, gdnn_tensor *tensor) {
+    uint8_t *data = tensor->memory.data;
+    const size_t size = gdnn_element_size(type), bytes = (size_t)tensor->count * size;
+    for (size_t at = 0; size > 1 && at < bytes; at += size)
+        for (size_t low = at, high = at + size - 1; low < high; low++, high--) {
+            const uint8_t byte = data[low];
+            data[low] = data[high];
+            data[high] = byte;
+        }
+}
+
 gdnn_status gdnn_elements_widen(gdnn_context *ctx, const gdnn_element_type *type, gdnn_tensor *tensor) {
     uint8_t *data = tensor->memory.data;
     const size_t size = gdnn_dtype_size(type->dtype);

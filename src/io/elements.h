@@ -24,5 +24,8 @@ static inline size_t gdnn_element_size(const gdnn_element_type *type) {
 /* Turns `count` elements at `data` into floats, in place. There must be room for either. */
 void gdnn_elements_to_floats(const gdnn_element_type *type, int64_t count, void *data);
 
+/* Reverses the bytes of each element that was read into the start of a tensor's data. */
+void gdnn_elements_swap_bytes(const gdnn_element_type *type, gdnn_tensor *tensor);
+
 /* Turns the elements that were read into the start of a tensor's data into its own type. */
 gdnn_status gdnn_elements_widen(gdnn_context *ctx, const gdnn_element_type *type, gdnn_tensor *tensor);

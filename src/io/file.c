@@ -157,7 +157,7 @@ gdnn_file *gdnn_file_open(gdnn_context *ctx, const char *path) {
 }
 
 gdnn_file *gdnn_file_wrap(gdnn_context *ctx, const void *data, int64_t size) {
-    gdnn_file *file = create(ctx, "the file in memory");
+    gdnn_file *file = create(ctx, GDNN_IN_MEMORY);
     return file ? finish(file, gdnn_source_wrap(&file->source, ctx, data, size)) : NULL;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/elements.h"
-#include "io/json.h"
+#include "io/parse.h"
 
 #include <string.h>
 

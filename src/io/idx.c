@@ -1,123 +1,70 @@
 /* IDX: two zero bytes, a type, a rank, a big-endian 32-bit size for each axis, then big-endian elements. */
-#include "core/error.h"
-#include "core/tensor.h"
+#include "io/elements.h"
+#include "io/stream.h"
 
-#include <errno.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <zlib.h>
+static const gdnn_element_type *type_of(uint8_t code) {
+    static const char *const names[] = {
+        [0x08] = "U8", [0x09] = "I8", [0x0B] = "I16", [0x0C] = "I32", [0x0D] = "F32", [0x0E] = "F64"};
+    return code < sizeof names / sizeof *names && names[code] ? gdnn_element_named(names[code]) : NULL;
+}
 
-#define DEFLATE_BEST_RATIO 1032
+static gdnn_status read_exactly(gdnn_stream *stream, size_t bytes, const char *what, void *to) {
+    size_t got;
+    GDNN_TRY(gdnn_stream_read(stream, bytes, to, &got));
+    return got == bytes ? GDNN_OK : gdnn_truncated(stream->source->ctx, (int64_t)got, bytes, what);
+}
 
-typedef struct element_type {
-    uint8_t code;
-    size_t size;
-    int32_t dtype;
-} element_type;
-
-static const element_type element_types[] = {
-    {0x08, 1, GDNN_U8},  {0x09, 1, GDNN_I32}, {0x0B, 2, GDNN_I32},
-    {0x0C, 4, GDNN_I32}, {0x0D, 4, GDNN_F32}, {0x0E, 8, GDNN_F64},
-};
-
-static gdnn_status check_stream(gdnn_context *ctx, gzFile file) {
-    int code;
-    gzerror(file, &code);
-    switch (code) {
-    case Z_OK: return GDNN_OK;
-    case Z_ERRNO: return gdnn_fail(ctx, GDNN_IO_ERROR, "cannot be read: %s", strerror(errno));
-    case Z_MEM_ERROR: return gdnn_fail(ctx, GDNN_OUT_OF_MEMORY, "out of memory for zlib");
-    case Z_BUF_ERROR: return gdnn_fail(ctx, GDNN_BAD_FORMAT, "is truncated: its gzip stream ends early");
-    default: return gdnn_fail(ctx, GDNN_BAD_FORMAT, "is damaged: its gzip stream does not decode");
+static gdnn_status read_header(gdnn_stream *stream, const gdnn_element_type **type, gdnn_shape *shape) {
+    gdnn_context *ctx = stream->source->ctx;
+    uint8_t start[4];
+    GDNN_TRY(read_exactly(stream, sizeof start, "header", start));
+    *type = type_of(start[2]);
+    if (start[0] || start[1] || !*type) {
+        if (!stream->piece) GDNN_TRY(gdnn_source_refuse_foreign(stream->source));
+        return gdnn_malformed(ctx, "is not an IDX file: it starts with %02x%02x%02x%02x", start[0], start[1],
+                              start[2], start[3]);
     }
-}
-
-static gdnn_status read_exactly(gdnn_context *ctx, gzFile file, void *to, size_t bytes, const char *what) {
-    size_t got = gzfread(to, 1, bytes, file);
-    GDNN_TRY(check_stream(ctx, file));
-    if (got == bytes) return GDNN_OK;
-    return gdnn_fail(ctx, GDNN_BAD_FORMAT, "is truncated: it has %zu of the %zu bytes of its %s", got, bytes,
-                     what);
-}
-
-static uint64_t big_endian(const uint8_t *bytes, size_t size) {
-    uint64_t value = 0;
-    for (size_t i = 0; i < size; i++)
-        value = value << 8 | bytes[i];
-    return value;
-}
-
-static gdnn_status read_header(gdnn_context *ctx, gzFile file, const element_type **type, gdnn_shape *shape) {
-    uint8_t magic[4], sizes[GDNN_MAX_RANK][4];
-    GDNN_TRY(read_exactly(ctx, file, magic, sizeof magic, "header"));
-    *type = NULL;
-    for (size_t i = 0; i < sizeof element_types / sizeof *element_types; i++)
-        if (element_types[i].code == magic[2]) *type = &element_types[i];
-    if (magic[0] || magic[1] || !*type)
-        return gdnn_fail(ctx, GDNN_BAD_FORMAT, "is not an IDX file: it starts with %08" PRIx64,
-                         big_endian(magic, 4));
-    if (magic[3] > GDNN_MAX_RANK)
-        return gdnn_fail(ctx, GDNN_BAD_FORMAT, "has rank %d, past the limit of %d", magic[3], GDNN_MAX_RANK);
-    *shape = (gdnn_shape){.rank = magic[3]};
-    GDNN_TRY(read_exactly(ctx, file, sizes, magic[3] * sizeof *sizes, "header"));
+    *shape = (gdnn_shape){.rank = start[3]};
+    if (shape->rank > GDNN_MAX_RANK)
+        return gdnn_malformed(ctx, "has rank %" PRId32 ", past the limit of %d", shape->rank, GDNN_MAX_RANK);
+    uint32_t sizes[GDNN_MAX_RANK];
+    GDNN_TRY(read_exactly(stream, (size_t)shape->rank * sizeof *sizes, "header", sizes));
     for (int32_t axis = 0; axis < shape->rank; axis++)
-        shape->size[axis] = (int64_t)big_endian(sizes[axis], 4);
-    return gdnn_shape_check(ctx, shape) ? (ctx->failure.status = GDNN_BAD_FORMAT) : GDNN_OK;
+        shape->size[axis] = __builtin_bswap32(sizes[axis]);
+    return gdnn_blame_file(ctx, gdnn_shape_check(ctx, shape));
 }
 
-/* Refuses a header that promises more than the file could hold, before anything is allocated for it. */
-static gdnn_status check_promise(gdnn_context *ctx, const char *path, gzFile file, const gdnn_shape *shape,
-                                 size_t bytes) {
-    struct stat status;
-    if (stat(path, &status) || !S_ISREG(status.st_mode)) return GDNN_OK;
-    if (bytes / (gzdirect(file) ? 1 : DEFLATE_BEST_RATIO) <= (uint64_t)status.st_size) return GDNN_OK;
-    return gdnn_fail(ctx, GDNN_BAD_FORMAT,
-                     "is truncated: shape %s takes %zu bytes, but the file has %" PRId64,
-                     gdnn_shape_text(shape).text, bytes, (int64_t)status.st_size);
-}
-
-/* Works from the end, since narrow integers widen in place. */
-static void decode(const element_type *type, gdnn_tensor *tensor) {
-    uint8_t *data = tensor->memory.data;
-    for (size_t i = (size_t)tensor->count; type->dtype != GDNN_U8 && i--;) {
-        uint64_t wide = big_endian(data + i * type->size, type->size);
-        int32_t narrow = type->size == 1 ? (int8_t)wide : type->size == 2 ? (int16_t)wide : (int32_t)wide;
-        if (type->size == sizeof wide)
-            memcpy(data + i * sizeof wide, &wide, sizeof wide);
-        else
-            memcpy(data + i * sizeof narrow, &narrow, sizeof narrow);
-    }
-}
-
-static gdnn_status read_tensor(gdnn_context *ctx, const char *path, gzFile file, gdnn_tensor **tensor) {
-    const element_type *type;
+static gdnn_status read_tensor(gdnn_stream *stream, gdnn_tensor **tensor) {
+    gdnn_context *ctx = stream->source->ctx;
+    const gdnn_element_type *type;
     gdnn_shape shape;
-    GDNN_TRY(read_header(ctx, file, &type, &shape));
-    size_t bytes = gdnn_bytes(gdnn_shape_count(&shape), type->size);
-    GDNN_TRY(check_promise(ctx, path, file, &shape, bytes));
+    GDNN_TRY(read_header(stream, &type, &shape));
+    const size_t bytes = gdnn_bytes(gdnn_shape_count(&shape), gdnn_element_size(type));
+    if (bytes > gdnn_stream_most_bytes(stream))
+        return gdnn_malformed(ctx, "is truncated: shape %s takes %zu bytes, but the file has %" PRId64,
+                              gdnn_shape_text(&shape).text, bytes, stream->source->size);
     *tensor = gdnn_tensor_allocate(ctx, type->dtype, &shape);
     if (!*tensor) return GDNN_OUT_OF_MEMORY;
-    GDNN_TRY(read_exactly(ctx, file, (*tensor)->memory.data, bytes, "data"));
-    if (gzgetc(file) >= 0) /* reading to the end also verifies gzip's checksum */
-        return gdnn_fail(ctx, GDNN_BAD_FORMAT, "has more data than its shape %s",
-                         gdnn_shape_text(&shape).text);
-    decode(type, *tensor);
-    return check_stream(ctx, file);
+    GDNN_TRY(read_exactly(stream, bytes, "data", (*tensor)->memory.data));
+    size_t spare;
+    GDNN_TRY(gdnn_stream_read(stream, 1, &(uint8_t){0}, &spare));
+    if (spare) return gdnn_malformed(ctx, "has more data than its shape %s", gdnn_shape_text(&shape).text);
+    gdnn_elements_swap_bytes(type, *tensor);
+    return gdnn_elements_widen(ctx, type, *tensor);
+}
+
+static gdnn_status load_idx(const gdnn_source *source, gdnn_tensor **tensor) {
+    gdnn_stream stream;
+    gdnn_status status = gdnn_stream_open(&stream, source);
+    if (!status) status = read_tensor(&stream, tensor);
+    gdnn_stream_close(&stream);
+    return status;
 }
 
 gdnn_tensor *gdnn_load_idx(gdnn_context *ctx, const char *path) {
-    if (!ctx) return NULL;
-    if (!path) {
-        gdnn_null_pointer(ctx, "path");
-        return gdnn_no_handle(ctx);
-    }
-    gdnn_tensor *tensor = NULL;
-    gzFile file = gzopen(path, "rbe");
-    gdnn_status status = file ? read_tensor(ctx, path, file, &tensor)
-                              : gdnn_fail(ctx, GDNN_IO_ERROR, "cannot be opened: %s", strerror(errno));
-    if (file) gzclose(file);
-    if (!status) return tensor;
-    gdnn_tensor_free(tensor);
-    gdnn_locate(ctx, "%s", path);
-    return gdnn_no_handle(ctx);
+    return gdnn_tensor_from_path(ctx, path, load_idx);
+}
+
+gdnn_tensor *gdnn_load_idx_bytes(gdnn_context *ctx, const void *data, int64_t size) {
+    return gdnn_tensor_from_bytes(ctx, data, size, load_idx);
 }

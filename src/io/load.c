@@ -1,5 +1,4 @@
-/* Loading weights, models and checkpoints. A load is checked and planned in full before it changes a thing.
- */
+/* Loading weights, models and checkpoints. Each is checked and planned in full before anything changes. */
 #include "io/architecture.h"
 #include "io/training.h"
 #include "net/walk.h"

@@ -104,16 +104,7 @@ static gdnn_status read_fortran(const gdnn_source *source, const layout *l, int6
     return GDNN_OK;
 }
 
-static void reverse_bytes(uint8_t *data, size_t bytes, size_t size) {
-    for (size_t at = 0; at < bytes; at += size)
-        for (size_t low = at, high = at + size - 1; low < high; low++, high--) {
-            const uint8_t byte = data[low];
-            data[low] = data[high];
-            data[high] = byte;
-        }
-}
-
-static gdnn_status read_array(const gdnn_source *source, gdnn_tensor **tensor) {
+static gdnn_status load_npy(const gdnn_source *source, gdnn_tensor **tensor) {
     layout l = {0};
     GDNN_TRY(read_header(source, &l));
     const size_t size = gdnn_element_size(l.type), bytes = gdnn_bytes(gdnn_shape_count(&l.shape), size);
@@ -125,29 +116,16 @@ static gdnn_status read_array(const gdnn_source *source, gdnn_tensor **tensor) {
     uint8_t *data = (*tensor)->memory.data;
     GDNN_TRY(l.fortran ? read_fortran(source, &l, (*tensor)->count, data)
                        : gdnn_source_read(source, l.offset, bytes, "data", data));
-    if (l.big_endian) reverse_bytes(data, bytes, size);
+    if (l.big_endian) gdnn_elements_swap_bytes(l.type, *tensor);
     return gdnn_elements_widen(source->ctx, l.type, *tensor);
 }
 
-static gdnn_tensor *read_npy(gdnn_source *source, gdnn_status opened, const char *name) {
-    GDNN_OWN_FLOAT_MODE;
-    gdnn_tensor *tensor = NULL;
-    gdnn_status status = opened ? opened : read_array(source, &tensor);
-    gdnn_source_close(source);
-    if (!status) return tensor;
-    gdnn_tensor_free(tensor);
-    if (name) gdnn_locate(source->ctx, "%s", name);
-    return gdnn_no_handle(source->ctx);
-}
-
 gdnn_tensor *gdnn_load_npy(gdnn_context *ctx, const char *path) {
-    gdnn_source source;
-    return ctx ? read_npy(&source, gdnn_source_open(&source, ctx, path), path) : NULL;
+    return gdnn_tensor_from_path(ctx, path, load_npy);
 }
 
 gdnn_tensor *gdnn_load_npy_bytes(gdnn_context *ctx, const void *data, int64_t size) {
-    gdnn_source source;
-    return ctx ? read_npy(&source, gdnn_source_wrap(&source, ctx, data, size), "the file in memory") : NULL;
+    return gdnn_tensor_from_bytes(ctx, data, size, load_npy);
 }
 
 typedef struct contents {
@@ -162,7 +140,7 @@ static void produce(gdnn_sink *sink, const void *job) {
     gdnn_sink_write(sink, c->data, c->data_bytes);
 }
 
-static gdnn_status write_npy(const gdnn_tensor *tensor, gdnn_destination to) {
+static gdnn_status save_npy(const gdnn_tensor *tensor, gdnn_destination to) {
     GDNN_TRY(gdnn_check_apart(tensor->ctx, to.bytes, "bytes", tensor, "the tensor"));
     const size_t size = gdnn_dtype_size(tensor->dtype);
     contents c = {MAGIC "\1", 10, (size_t)tensor->count * size, tensor->memory.data};
@@ -181,10 +159,9 @@ static gdnn_status write_npy(const gdnn_tensor *tensor, gdnn_destination to) {
 
 gdnn_status gdnn_save_npy(const gdnn_tensor *tensor, const char *path) {
     if (!tensor) return GDNN_INVALID_ARGUMENT;
-    return path ? write_npy(tensor, (gdnn_destination){.path = path})
-                : gdnn_null_pointer(tensor->ctx, "path");
+    return path ? save_npy(tensor, (gdnn_destination){.path = path}) : gdnn_null_pointer(tensor->ctx, "path");
 }
 
 gdnn_status gdnn_save_npy_bytes(const gdnn_tensor *tensor, gdnn_tensor *bytes) {
-    return tensor ? write_npy(tensor, (gdnn_destination){.bytes = bytes}) : GDNN_INVALID_ARGUMENT;
+    return tensor ? save_npy(tensor, (gdnn_destination){.bytes = bytes}) : GDNN_INVALID_ARGUMENT;
 }

@@ -45,8 +45,7 @@ static gdnn_status plan_pending(const gdnn_training *t, const gdnn_entry *entry)
     return gdnn_plan_load_indices(t->transfer, rows, p->touched);
 }
 
-/* Marks the rows that were loaded. Unless they are distinct rows of the table, all its rows count as touched.
- */
+/* Marks the rows that were loaded. Unless they are distinct rows of the table, all rows count as touched. */
 static void mark_rows(gdnn_parameter *table, int64_t count) {
     memset(table->is_touched, 0, (size_t)table->shape.size[0] * sizeof(bool));
     for (int64_t i = 0; i < count; i++) {

@@ -114,6 +114,6 @@ gdnn_status gdnn_deliver(gdnn_context *ctx, gdnn_destination to, int64_t size, g
         status = finish(ctx, &sink, r);
     }
     gdnn_deallocate(ctx, r);
-    if (status) gdnn_locate(ctx, "%s", to.path);
+    if (status) gdnn_locate(ctx, "%.256s", to.path);
     return status;
 }

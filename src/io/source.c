@@ -42,9 +42,7 @@ gdnn_status gdnn_source_check_unchanged(const gdnn_source *source) {
 
 gdnn_status gdnn_source_check(const gdnn_source *source, int64_t offset, uint64_t bytes, const char *what) {
     const int64_t left = gdnn_max(0, source->size - offset);
-    if (bytes <= (uint64_t)left) return GDNN_OK;
-    return gdnn_malformed(source->ctx, "is truncated: it has %" PRId64 " of the %" PRIu64 " bytes of its %s",
-                          left, bytes, what);
+    return bytes <= (uint64_t)left ? GDNN_OK : gdnn_truncated(source->ctx, left, bytes, what);
 }
 
 gdnn_status gdnn_source_read(const gdnn_source *source, int64_t offset, size_t bytes, const char *what,
@@ -92,4 +90,28 @@ gdnn_status gdnn_source_refuse_foreign(const gdnn_source *source) {
         if (!strncmp(start, foreign[i].start, strlen(foreign[i].start)))
             return gdnn_malformed(source->ctx, "%s", foreign[i].advice);
     return GDNN_OK;
+}
+
+static gdnn_tensor *load_and_close(gdnn_source *source, gdnn_status opened, const char *name,
+                                   gdnn_tensor_loader *load) {
+    GDNN_OWN_FLOAT_MODE;
+    gdnn_tensor *tensor = NULL;
+    const gdnn_status status = opened ? opened : load(source, &tensor);
+    gdnn_source_close(source);
+    if (!status) return tensor;
+    gdnn_tensor_free(tensor);
+    if (name) gdnn_locate(source->ctx, "%.256s", name);
+    return gdnn_no_handle(source->ctx);
+}
+
+gdnn_tensor *gdnn_tensor_from_path(gdnn_context *ctx, const char *path, gdnn_tensor_loader *load) {
+    gdnn_source source;
+    return ctx ? load_and_close(&source, gdnn_source_open(&source, ctx, path), path, load) : NULL;
+}
+
+gdnn_tensor *gdnn_tensor_from_bytes(gdnn_context *ctx, const void *data, int64_t size,
+                                    gdnn_tensor_loader *load) {
+    gdnn_source source;
+    return ctx ? load_and_close(&source, gdnn_source_wrap(&source, ctx, data, size), GDNN_IN_MEMORY, load)
+               : NULL;
 }

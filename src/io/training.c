@@ -115,8 +115,12 @@ static gdnn_status restore_slot(const gdnn_training *t, int64_t index, gdnn_slot
     json_int_t steps;
     json_t *scale_text, *decay_text, *states;
     double scale, decay;
-    GDNN_TRY(gdnn_json_unpack(ctx, json, "{s:I, s:o, s:o, s:o}", "steps", &steps, "rate_scale", &scale_text,
-                              "weight_decay", &decay_text, "state", &states));
+    const gdnn_member members[] = {GDNN_MEMBER("steps", 'I', &steps),
+                                   GDNN_MEMBER("rate_scale", 'o', &scale_text),
+                                   GDNN_MEMBER("weight_decay", 'o', &decay_text),
+                                   GDNN_MEMBER("state", 'o', &states),
+                                   {0}};
+    GDNN_TRY(gdnn_json_unpack(ctx, json, members));
     GDNN_TRY(gdnn_json_read_real(ctx, "rate_scale", scale_text, &scale));
     GDNN_TRY(gdnn_json_read_real(ctx, "weight_decay", decay_text, &decay));
     GDNN_TRY(gdnn_check_number(ctx, "steps", GDNN_COUNT, (double)steps));
@@ -148,8 +152,11 @@ static gdnn_status restore_optimizer(const gdnn_training *t, int64_t index, cons
     const int64_t count = optimizer->catalog->parameter_count;
     const char *kind;
     json_t *settings, *slots;
-    GDNN_TRY(gdnn_json_unpack(ctx, json, "{s:s, s:o, s:o}", "kind", &kind, "settings", &settings,
-                              "parameters", &slots));
+    const gdnn_member members[] = {GDNN_MEMBER("kind", 's', &kind),
+                                   GDNN_MEMBER("settings", 'o', &settings),
+                                   GDNN_MEMBER("parameters", 'o', &slots),
+                                   {0}};
+    GDNN_TRY(gdnn_json_unpack(ctx, json, members));
     if (strcmp(kind, optimizer->kind->name) != 0)
         return gdnn_mismatch(ctx, "was %.100s, and is now %s", kind, optimizer->kind->name);
     if (json_object_size(slots) != (size_t)count)
@@ -218,8 +225,12 @@ static gdnn_status restore_net(const gdnn_training *t, int64_t index, const json
     json_int_t key, position;
     int carry = net->states.carried;
     json_t *written = NULL;
-    GDNN_TRY(gdnn_json_unpack(t->transfer->ctx, json, "{s:I, s:I, s?b, s?o}", "random_key", &key,
-                              "random_position", &position, "carry", &carry, "written", &written));
+    const gdnn_member members[] = {GDNN_MEMBER("random_key", 'I', &key),
+                                   GDNN_MEMBER("random_position", 'I', &position),
+                                   GDNN_OPTIONAL("carry", 'b', &carry),
+                                   GDNN_OPTIONAL("written", 'o', &written),
+                                   {0}};
+    GDNN_TRY(gdnn_json_unpack(t->transfer->ctx, json, members));
     if (apply) {
         net->random_key = (uint64_t)key;
         net->random_position = (uint64_t)position;
@@ -240,13 +251,11 @@ static json_int_t batches_value(const gdnn_batches *batches, int32_t key) {
     return value;
 }
 
-#define BATCHES_FORMAT "{s:I, s:I, s:b, s:b, s:I}"
-
 static gdnn_status describe_batches(const gdnn_training *t, int64_t index, json_t *list) {
     const gdnn_batches *b = t->state.batches[index];
     return gdnn_json_add(t->transfer->ctx, list, NULL,
-                         json_pack(BATCHES_FORMAT, "position", batches_value(b, GDNN_POSITION), "seed",
-                                   batches_value(b, GDNN_SHUFFLE_SEED), "shuffle",
+                         json_pack("{s:I, s:I, s:b, s:b, s:I}", "position", batches_value(b, GDNN_POSITION),
+                                   "seed", batches_value(b, GDNN_SHUFFLE_SEED), "shuffle",
                                    (int)batches_value(b, GDNN_SHUFFLE), "drop_last",
                                    (int)batches_value(b, GDNN_DROP_LAST), "per_epoch",
                                    batches_value(b, GDNN_BATCHES_PER_EPOCH)));
@@ -257,8 +266,11 @@ static gdnn_status restore_batches(const gdnn_training *t, int64_t index, const 
     gdnn_batches *b = t->state.batches[index];
     json_int_t position, seed, per_epoch;
     int shuffle, drop_last;
-    GDNN_TRY(gdnn_json_unpack(ctx, json, BATCHES_FORMAT, "position", &position, "seed", &seed, "shuffle",
-                              &shuffle, "drop_last", &drop_last, "per_epoch", &per_epoch));
+    const gdnn_member members[] = {
+        GDNN_MEMBER("position", 'I', &position),   GDNN_MEMBER("seed", 'I', &seed),
+        GDNN_MEMBER("shuffle", 'b', &shuffle),     GDNN_MEMBER("drop_last", 'b', &drop_last),
+        GDNN_MEMBER("per_epoch", 'I', &per_epoch), {0}};
+    GDNN_TRY(gdnn_json_unpack(ctx, json, members));
     GDNN_TRY(gdnn_blame_file(ctx, gdnn_check_number(ctx, "position", GDNN_COUNT, (double)position)));
     const json_int_t now = batches_value(b, GDNN_BATCHES_PER_EPOCH);
     if (per_epoch != now && per_epoch != now + batches_value(b, GDNN_DROP_LAST) - drop_last)

@@ -1,5 +1,7 @@
 #include "io/transfer.h"
 
+#include <stdio.h>
+
 #define CHUNK_FLOATS 65536    /* a quarter of a 1 MiB L2, to stay there between the copy and the transpose */
 #define LONGEST_ROW (1 << 16) /* of which a chunk still takes a cache line's worth */
 
@@ -15,7 +17,6 @@ void gdnn_transfer_release(gdnn_transfer *transfer) {
     gdnn_deallocate(transfer->ctx, transfer->arrays.data);
     gdnn_deallocate(transfer->ctx, transfer->chunk.data);
     gdnn_deallocate(transfer->ctx, transfer->header.buffer.data);
-    json_decref(transfer->entry);
 }
 
 /* Whether it has the same bytes in memory as in the file. */
@@ -48,18 +49,18 @@ static gdnn_status begin_member(gdnn_transfer *t, const char *key) {
     return gdnn_json_print(&t->header, t->header.length ? "," : "{", json_string(key));
 }
 
+/* Only the name needs escaping, and jansson would take several times as long over the rest. */
 static gdnn_status add_entry(gdnn_transfer *t, const char *name, const gdnn_shape *shape, array a) {
     if (!strcmp(name, GDNN_METADATA))
         return gdnn_invalid(t->ctx, "a file cannot hold a tensor named %s", name);
-    if (!t->entry) t->entry = json_pack("{s:n, s:n, s:[ii]}", "dtype", "shape", "data_offsets", 0, 0);
-    const json_t *offsets = json_object_get(t->entry, "data_offsets");
-    json_integer_set(json_array_get(offsets, 0), t->data_bytes);
-    t->data_bytes += a.count * (int64_t)gdnn_element_size(a.type);
-    json_integer_set(json_array_get(offsets, 1), t->data_bytes);
-    GDNN_TRY(gdnn_json_add(t->ctx, t->entry, "dtype", json_string(a.type->name)));
-    GDNN_TRY(gdnn_json_add(t->ctx, t->entry, "shape", gdnn_json_list(shape)));
     GDNN_TRY(begin_member(t, name));
-    GDNN_TRY(gdnn_json_print(&t->header, ":", json_incref(t->entry)));
+    char entry[384], *end = entry + snprintf(entry, 64, ":{\"dtype\":\"%s\",\"shape\":[", a.type->name);
+    for (int32_t axis = 0; axis < shape->rank; axis++)
+        end += snprintf(end, 24, "%s%" PRId64, axis ? "," : "", shape->size[axis]);
+    const int64_t first = t->data_bytes;
+    t->data_bytes += a.count * (int64_t)gdnn_element_size(a.type);
+    end += snprintf(end, 64, "],\"data_offsets\":[%" PRId64 ",%" PRId64 "]}", first, t->data_bytes);
+    GDNN_TRY(gdnn_text_append(&t->header, entry, (size_t)(end - entry)));
     return list(t, a);
 }
 

@@ -13,7 +13,6 @@ typedef struct gdnn_transfer {
 
     /* When saving. */
     gdnn_text header; /* the entries so far */
-    json_t *entry;    /* is filled in and printed for each tensor in turn */
     int64_t data_bytes;
 } gdnn_transfer;
 

@@ -10,6 +10,7 @@ static gdnn_file *file_with(const char *records) {
 }
 
 #define RELU "{`kind`:`relu`}"
+#define DEEP_LSTM "{`kind`:`lstm`,`config`:{`inputs`:1,`hidden`:1,`layers`:1000}}"
 #define WITH_CONFIG(kind, config) "[{`kind`:`" kind "`,`config`:{" config "}}]"
 #define HOLDING(kind, children) "[" RELU ",{`kind`:`" kind "`,`children`:[" children "]}]"
 
@@ -21,6 +22,11 @@ static const struct {
     {RELU, "must list from 1"},
     {"[3]", "record 0 of its architecture"},
     {"[{`kind`:`relu`,`colour`:1}]", "colour"},
+    {"[{}]", "kind is missing"},
+    {"[{`kind`:1}]", "kind: Expected string"},
+    {"[{`kind`:`relu`,`config`:1}]", "must be an object"},
+    {"[{`kind`:`relu`,`frozen`:1}]", "must be lists"},
+    {"[{`kind`:`relu`,`frozen`:[1]}]", "no parameter of relu"},
     {"[{`kind`:`relu`,`children`:1}]", "must be lists"},
     {"[{`kind`:`relu`,`frozen`:[`weight`]}]", "no parameter of relu"},
     {WITH_CONFIG("dense", "`width`:1"), "dense has no setting \"width\""},
@@ -30,6 +36,12 @@ static const struct {
     {WITH_CONFIG("dense", "`inputs`:16000000,`outputs`:16000000"), "weight is missing"},
     {WITH_CONFIG("dropout", "`rate`:`1e999`"), "rate"},
     {WITH_CONFIG("dropout", "`rate`:1"), "rate must be a string"},
+    {WITH_CONFIG("dropout", "`rate`:``"), "rate must be a string"},
+    {WITH_CONFIG("dropout", "`rate`:`1-1`"), "rate must be a string"},
+    {WITH_CONFIG("relu", "`slope`:1"), "relu has no setting"},
+    {WITH_CONFIG("reshape", "`shape`:1"), "shape must be a list"},
+    {"[" DEEP_LSTM "," DEEP_LSTM "]", "but the file has 0"},
+    {HOLDING("sequential", "{`layer`:0}"), "name is missing"},
     {WITH_CONFIG("graph", "`inputs`:3"), "at most 1023 bytes"},
     {HOLDING("sequential", "1"), "not an earlier record"},
     {HOLDING("sequential", "-1"), "not an earlier record"},

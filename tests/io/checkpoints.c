@@ -1,4 +1,5 @@
 #include "io/run.h"
+#include "support/models.h"
 
 #include <locale.h>
 #include <math.h>
@@ -6,15 +7,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static gdnn_tensor *parameter(gdnn_layer *model, const char *name) {
-    gdnn_tensor *values = empty_tensor();
-    OK(gdnn_read_parameter(model, name, values));
-    return values;
-}
-
 static void expect_same_run(const run *actual, const run *expected) {
     expect_equal(flat_parameters(actual->model), flat_parameters(expected->model));
-    expect_equal(parameter(actual->model, "1.running_var"), parameter(expected->model, "1.running_var"));
+    expect_equal(parameter_of(actual->model, "1.running_var"),
+                 parameter_of(expected->model, "1.running_var"));
     expect_same_bytes(checkpoint_of(actual), checkpoint_of(expected));
 }
 
@@ -72,11 +68,11 @@ TEST(what_is_frozen_comes_from_the_checkpoint) {
     OK(gdnn_freeze(second.model, "1.bias", 1));
     run_steps(&second, 1);
     OK(load_run(&second, file_of(checkpoint_of(&first))));
-    const gdnn_tensor *weight = parameter(first.model, "0.weight");
+    const gdnn_tensor *weight = parameter_of(first.model, "0.weight");
     run_steps(&first, 3);
     run_steps(&second, 3);
-    expect_equal(parameter(second.model, "0.weight"), weight);
-    ck_assert(floats(parameter(second.model, "1.bias"))[0] != 0);
+    expect_equal(parameter_of(second.model, "0.weight"), weight);
+    ck_assert(floats(parameter_of(second.model, "1.bias"))[0] != 0);
     expect_same_run(&second, &first);
 }
 
@@ -93,12 +89,12 @@ TEST(gradients_go_on_accumulating_after_a_load) {
 TEST(a_step_refused_after_a_load_still_rolls_the_statistics_back) {
     const run first = make_run(1, gdnn_adam, NULL), second = make_run(2, gdnn_adam, NULL);
     run_steps(&first, 2);
-    const gdnn_tensor *variance = parameter(first.model, "1.running_var");
+    const gdnn_tensor *variance = parameter_of(first.model, "1.running_var");
     run_backward(&first);
     OK(gdnn_write_gradient(first.model, "0.bias", tensor_of((float[]){0, NAN, 0, 0}, SHAPE(4))));
     OK(load_run(&second, file_of(checkpoint_of(&first))));
     ck_assert_int_eq(gdnn_optimizer_step(second.optimizers[0]), GDNN_NOT_FINITE);
-    expect_equal(parameter(second.model, "1.running_var"), variance);
+    expect_equal(parameter_of(second.model, "1.running_var"), variance);
 }
 
 /* A run of one layer, with a gradient from `x` pending. */
@@ -158,6 +154,13 @@ TEST(touched_rows_that_lie_outside_the_table_are_not_used) {
     expect_equal(flat_parameters(second.model), flat_parameters(first.model));
 }
 
+TEST_EACH(touched_rows_that_are_no_list_of_indices_are_refused, 2) {
+    const run r = table_with_gradient(1);
+    const gdnn_tensor *bytes =
+        edited(checkpoint_of(&r), "'I32','shape':[1]", _i ? "'F32','shape':[1]" : "'I32','shape':[]");
+    FAILS(load_run(&r, file_of(bytes)), GDNN_BAD_FORMAT, "must be a list of at most 300 I32");
+}
+
 static const struct {
     const char *old, *replacement;
     gdnn_status status;
@@ -177,6 +180,30 @@ static const struct {
     {"`dropout`", "`relu`", GDNN_SHAPE_MISMATCH, "is a relu, where the model has a dropout"},
     {"`inputs`:3,", "", GDNN_SHAPE_MISMATCH, "its inputs differs"},
     {"`rate`:`1e-1`", "`rate`:`2e0`", GDNN_BAD_FORMAT, "record 2 of its architecture: rate"},
+    {"gdnn.architecture", "architecture", GDNN_BAD_FORMAT, "holds no architecture"},
+    {"`parameters`:{", "`parameters`:{`extra`:0,", GDNN_SHAPE_MISMATCH, "updated 5 parameters, and now 4"},
+    {"`settings`:{", "`settings`:{`GDNN_RHO`:`1e0`,", GDNN_BAD_FORMAT, "settings are not those of adam"},
+    {"`settings`:", "`options`:", GDNN_BAD_FORMAT, "optimizers[0]: has the unknown key \"options\""},
+    {"`steps`:2,", "", GDNN_BAD_FORMAT, "0.weight: steps is missing"},
+    {"`rate_scale`:`1e0`", "`rate_scale`:1", GDNN_BAD_FORMAT, "rate_scale must be a string"},
+    {"`rate_scale`:`1e0`", "`rate_scale`:`-1e0`", GDNN_BAD_FORMAT, "rate_scale must be finite and not"},
+    {"`weight_decay`:`-1e0`", "`weight_decay`:1", GDNN_BAD_FORMAT, "weight_decay must be a string"},
+    {"`weight_decay`:`-1e0`", "`weight_decay`:`-2e0`", GDNN_BAD_FORMAT, "weight_decay must be finite"},
+    {"[`exp_avg`,`exp_avg_sq`]", "0", GDNN_BAD_FORMAT, "its state is not that of adam"},
+    {"`exp_avg_sq`", "0", GDNN_BAD_FORMAT, "its state is not that of adam"},
+    {"exp_avg':{'dtype':'F32'", "exp_avg':{'dtype':'I32'", GDNN_BAD_FORMAT,
+     "as real numbers of shape (4, 3)"},
+    {"gradient.0.bias':{'dtype':'F32','shape':[4", "gradient.0.bias':{'dtype':'F32','shape':[1,4",
+     GDNN_BAD_FORMAT, "of shape (4)"},
+    {"`random_key`:", "`random_seed`:", GDNN_BAD_FORMAT, "nets[0]: has the unknown key"},
+    {"`shuffle`:true", "`shuffle`:1", GDNN_BAD_FORMAT, "batches[0]: shuffle: Expected true or false"},
+    {"`kind`:`dropout`,", "", GDNN_BAD_FORMAT, "record 2 of its architecture: kind is missing"},
+    {"`kind`:`dense`,", "`kind`:`dense`,`frozen`:[`gain`],", GDNN_BAD_FORMAT, "no parameter of dense"},
+    {"'0.bias'", "'0.gain'", GDNN_SHAPE_MISMATCH, "0.bias is missing"},
+    {"[0,1,2]", "[0,1]", GDNN_SHAPE_MISMATCH, "not named or wired like"},
+    {"[0,1,2]", "[0,1,{`name`:`drop`,`layer`:2}]", GDNN_SHAPE_MISMATCH, "not named or wired like"},
+    {"[0,1,2]", "[0,1,{`name`:`2`,`layer`:2,`sources`:`0`}]", GDNN_SHAPE_MISMATCH, "not named or wired like"},
+    {"[0,1,2]", "[0,1,{}]", GDNN_BAD_FORMAT, "name is missing"},
     {"[0,1,2]", "[1,0,2]", GDNN_SHAPE_MISMATCH, "not named or wired like"},
     {"[{`kind`", "[{`kind`:`relu`},{`kind`", GDNN_SHAPE_MISMATCH, "holds 5 layers, where the model has 4"},
 };
@@ -218,15 +245,4 @@ TEST(a_locale_with_a_decimal_comma_writes_and_reads_the_same_bytes) {
     expect_same_bytes(german, plain);
     expect_same_run(&second, &first);
     expect_same_run(&third, &first);
-}
-
-TEST(version_1_files_still_open) {
-    const run r = make_run(2, gdnn_adam, NULL);
-    OK(load_run(&r, keep_file(gdnn_file_open(ctx, "tests/io/version_1/checkpoint.safetensors"))));
-    double steps, rate;
-    OK(gdnn_optimizer_get(r.optimizers[0], GDNN_STEP_COUNT, &steps));
-    OK(gdnn_optimizer_get(r.optimizers[0], GDNN_LEARNING_RATE, &rate));
-    ck_assert(steps == 10 && rate == 0.01);
-    gdnn_file *file = keep_file(gdnn_file_open(ctx, "tests/io/version_1/model.safetensors"));
-    expect_same_bytes(saved(KEEP(gdnn_load_model(file)), NULL), saved(r.model, NULL));
 }

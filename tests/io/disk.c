@@ -71,6 +71,19 @@ TEST(a_save_follows_a_link_and_keeps_the_permissions) {
     ck_assert(!stat(path, &status) && (status.st_mode & 0777) == 0640);
 }
 
+TEST(a_save_in_the_working_folder_passes_over_a_temporary_file_that_is_there) {
+    const char *path = scratch_path();
+    char folder[64], taken[64];
+    snprintf(folder, sizeof folder, "%.*s", (int)(strrchr(path, '/') - path), path);
+    snprintf(taken, sizeof taken, "gdnn-%d-0.tmp", (int)getpid());
+    const int back = open(".", O_RDONLY);
+    ck_assert(!chdir(folder) && !mkdir(taken, 0700));
+    gdnn_layer *model = dense_model(3);
+    OK(gdnn_save(model, "file", NULL));
+    ck_assert(!rmdir(taken) && !fchdir(back) && !close(back));
+    expect_file_holds(path, model);
+}
+
 TEST(what_is_no_regular_file_is_refused_without_waiting) {
     const char *path = scratch_path();
     REFUSED(gdnn_file_open(ctx, path), GDNN_IO_ERROR, "file: cannot be opened");

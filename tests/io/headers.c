@@ -1,6 +1,9 @@
 #include "io/run.h"
 
+#include <errno.h>
+#include <jansson.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define ENTRY(name, size, offsets) "'" name "':{'dtype':'U8','shape':[" size "],'data_offsets':[" offsets "]}"
 
@@ -25,6 +28,13 @@ static const struct {
     {"{" ENTRY("a", "4.0", "0,4") "}", "decimal point"},
     {"{" ENTRY("a", "4", "0,4") "," ENTRY("a", "0", "4,4") "}", "duplicate"},
     {"{'a':{'dtype':'F7'}}", "unknown dtype \"F7\""},
+    {"{'a':{'dtype':'F4','shape':[9],'data_offsets':[0,4]}}", "its offsets are 0 and 4"},
+    {"{" ENTRY("a", "4", "4,0") "}", "its offsets are 4 and 0"},
+    {"{" ENTRY("a", "'4'", "0,4") "}", "at most 8 integers"},
+    {"{" ENTRY("a", "4", "0,null") "}", "two integers"},
+    {"{'__metadata__':[]}", "__metadata__: is not a JSON object"},
+    {"{},{}", "stray comma"},
+    {"{}]", "not valid JSON"},
     {"{'a':3}", "a: has no dtype"},
     {"{'__metadata__':{'a':1}}", "a is not a string"},
     {"{'a':[[[[[[[[[[", "nests deeper"},
@@ -57,6 +67,37 @@ TEST_EACH(a_long_header_is_checked_across_its_pieces, COUNT(seams)) {
         REFUSED(wrap(bytes), GDNN_BAD_FORMAT, seams[_i].words);
     else
         ck_assert_pstr_eq(gdnn_file_tensor_name(file_of(bytes), 1), "b");
+}
+
+TEST(more_values_than_the_limit_are_refused_before_they_are_parsed) {
+    static char header[(1 << 20) + 16] = "{'a':[";
+    memset(header + 6, ',', 1 << 20);
+    REFUSED(wrap(handmade(header, NULL, 0)), GDNN_BAD_FORMAT, "limit of 1048576 values");
+}
+
+static size_t largest_block;
+
+static void *allocate_small(size_t size) {
+    if (size <= largest_block) return malloc(size);
+    errno = ENOMEM;
+    return NULL;
+}
+
+/* Jansson's buffer for a token doubles from 16 bytes, and may fail to at any character, or at the quote. */
+TEST(a_string_is_read_whole_or_not_at_all_when_only_small_blocks_are_left) {
+    json_set_alloc_funcs(allocate_small, free);
+    for (int length = 250; length < 260; length++) {
+        char header[300];
+        snprintf(header, sizeof header, "{'__metadata__':{'a':'%0*d'}}", length, 0);
+        const gdnn_tensor *bytes = handmade(header, NULL, 0);
+        largest_block = 255;
+        REFUSED(wrap(bytes), GDNN_OUT_OF_MEMORY, "out of memory");
+        largest_block = 511;
+        gdnn_file *file = wrap(bytes);
+        if (file) ck_assert_int_eq(strlen(gdnn_file_metadata(keep_file(file), "a")), length);
+        ck_assert(file || gdnn_error_status(ctx) == GDNN_OUT_OF_MEMORY);
+    }
+    json_set_alloc_funcs(malloc, free);
 }
 
 TEST(a_file_cut_anywhere_is_refused) {

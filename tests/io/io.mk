@@ -14,3 +14,7 @@ ifeq ($(IO),1)
 test: $(BUILD)/without-files $(BUILD)/locales/de_DE/LC_NUMERIC
 test: export TEST_LOCALES = $(abspath $(BUILD)/locales)
 endif
+
+# tests/hard/fault*.c use the models here, and fail these calls in turn.
+$(BUILD)/hard-tests: $(addprefix $(BUILD)/objects/tests/io/,every_layer.o full_run.o support.o)
+$(BUILD)/hard-tests: LDLIBS += $(foreach name,pthread_create open fstat pread write fsync close rename,-Xlinker --wrap=$(name))

@@ -56,6 +56,13 @@ static const struct {
     {DICT("[('a', '<f8')]", "False", "(1,)"), "structured array"},
     {DICT("'<c8'", "False", "(1,)"), "has dtype <c8"},
     {DICT("'<u8'", "False", "(1,)"), "too large for I64"},
+    {DICT("'<B2'", "False", "(4,)"), "has dtype <B2"},
+    {DICT("'<f4x'", "False", "(2,)"), "has dtype <f4x"},
+    {DICT("'f4'", "False", "(2,)"), "no valid descr"},
+    {DICT("None", "False", "(2,)"), "no valid descr"},
+    {"{}", "no valid descr"},
+    {DICT("'<f4'", "False", "2"), "no valid shape"},
+    {DICT("'<f4'", "False", "(-2,)"), "negative size"},
     {DICT("'<f4'", "None", "(2,)"), "fortran_order"},
     {DICT("'<f4'", "False", "(2"), "no valid shape"},
     {DICT("'<f4'", "False", "(1,)"), "more data than its shape"},
@@ -71,6 +78,14 @@ TEST_EACH(what_is_no_plain_array_is_refused, COUNT(refusals)) {
 TEST(archives_and_pickles_are_refused_by_name) {
     REFUSED(gdnn_load_npy_bytes(ctx, "PK\3\4 a zip", 10), GDNN_BAD_FORMAT, ".pt file");
     REFUSED(gdnn_load_npy_bytes(ctx, "\x80\4 a pickle", 11), GDNN_BAD_FORMAT, "numpy.save");
+}
+
+TEST(a_wrong_start_is_refused_before_the_header_is_read) {
+    REFUSED(gdnn_load_npy_bytes(ctx, "some text", 9), GDNN_BAD_FORMAT, "is not a .npy file");
+    REFUSED(gdnn_load_npy_bytes(ctx, "\x93NUMPY\0\0", 8), GDNN_BAD_FORMAT, "version 0");
+    REFUSED(gdnn_load_npy_bytes(ctx, "\x93NUMPY\4\0", 8), GDNN_BAD_FORMAT, "version 4");
+    REFUSED(gdnn_load_npy_bytes(ctx, "\x93NUMPY\1\0\x11\x27", 10), GDNN_BAD_FORMAT,
+            "10001 bytes, past the limit");
 }
 
 TEST(a_tensor_goes_to_a_path_and_back) {

@@ -43,25 +43,6 @@ TEST_EACH(a_checkpoint_resumes_from_the_same_state, SITUATIONS) {
         expect_equal(predict(&second, x), predict(&first, x));
 }
 
-TEST(a_load_that_runs_out_of_memory_keeps_the_state) {
-    run first = make_run(), second = make_run();
-    predict(&first, random_tensor(SHAPE(40, 2, 3)));
-    predict(&second, random_tensor(SHAPE(1, 2, 3)));
-    gdnn_tensor *before = empty_tensor(), *after = empty_tensor();
-    OK(gdnn_read_state(second.net, "0.h", before));
-    gdnn_file *file = checkpoint_of(&first);
-    const gdnn_training_state training = training_of(&second);
-    for (int64_t granted = 0;; granted++) {
-        allocator.fail_at = allocator.calls + granted;
-        const gdnn_status status = gdnn_load_checkpoint(file, second.model, &training);
-        allocator.fail_at = -1;
-        OK(gdnn_read_state(second.net, "0.h", after));
-        if (!status) break;
-        expect_equal(after, before);
-    }
-    expect_shape(after, SHAPE(1, 40, 5));
-}
-
 TEST(a_state_for_another_net_is_refused) {
     run first = make_run();
     predict(&first, random_tensor(SHAPE(1, 2, 3)));

@@ -1,9 +1,8 @@
 /* A small training run with batch norm, dropout and shuffled batches. Its handles are freed with the test. */
 #pragma once
 
+#include "io/full_run.h"
 #include "io/support.h"
-
-typedef gdnn_optimizer *optimizer_maker(gdnn_context *context, gdnn_layer *layer, double rate);
 
 typedef struct run {
     gdnn_layer *model;

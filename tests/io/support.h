@@ -13,8 +13,7 @@ gdnn_file *file_of(const gdnn_tensor *bytes);
  * escaped one. */
 gdnn_tensor *edited(const gdnn_tensor *bytes, const char *old, const char *replacement);
 
-/* A file with this header, written in the same way, and `size` bytes of `data`, which may be NULL for zeros.
- */
+/* A file with this header, written in the same way, and `size` bytes of `data`, or of zeros if NULL. */
 gdnn_tensor *handmade(const char *header, const void *data, int64_t size);
 
 void expect_same_bytes(const gdnn_tensor *actual, const gdnn_tensor *expected);

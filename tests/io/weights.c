@@ -123,6 +123,8 @@ static const struct {
     {1, {"a"}, {"\xFF"}, "not UTF-8"},
     {1, {"\xC3"}, {""}, "not UTF-8"},
     {1, {"a"}, {NULL}, "is NULL"},
+    {1, {NULL}, {"a"}, "is NULL"},
+    {65537, {NULL}, {NULL}, "from 0 to 65536"},
     {-1, {NULL}, {NULL}, "got -1"},
 };
 
