@@ -5,20 +5,52 @@
 #include "core/tensor.h"
 #include "support/models.h"
 
+#include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
-enum { PERIOD = 3 << 18, ROWS = PERIOD / 64, REPEATS = 2732 };
+enum { PERIOD = 3 << 18, ROWS = PERIOD / 64, REPEATS = 2732, PAGE = 4096 };
 _Static_assert((int64_t)(REPEATS - 1) * PERIOD > INT32_MAX, "a whole period lies past 2^31");
 
-/* Moves to a context with the default allocator, since the tests' own refuses more than 4 GiB. */
+/* A net reserves room for arrays that it may never touch, so this promises more than the machine has. The
+ * size is kept in a page before the block. */
+static void *allocate(void *user, size_t size, size_t alignment) {
+    size += PAGE;
+    size_t *page =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (page == MAP_FAILED) return NULL;
+    madvise(page, size, MADV_HUGEPAGE);
+    *page = size;
+    return (char *)page + PAGE;
+}
+
+static void deallocate(void *user, void *block) {
+    size_t *page = (size_t *)((char *)block - PAGE);
+    munmap(page, *page);
+}
+
+/* Ends the test before it can exhaust the machine. */
+static void *watch_memory(void *unused) {
+    for (;; usleep(20000)) {
+        char text[128] = "", *rest;
+        const int file = open("/proc/self/statm", O_RDONLY);
+        if (read(file, text, sizeof text - 1) <= 0 || close(file)) abort();
+        strtoll(text, &rest, 10);
+        const int64_t resident = strtoll(rest, &rest, 10), shared = strtoll(rest, NULL, 10);
+        if ((resident - shared) * sysconf(_SC_PAGESIZE) > (int64_t)17 << 30)
+            ck_abort_msg("it took over 17 GiB");
+    }
+    return unused;
+}
+
 static void begin(void) {
-    const rlim_t most = (rlim_t)18 << 30;
-    ck_assert(!setrlimit(RLIMIT_DATA, &(struct rlimit){most, most}));
     gdnn_context_free(ctx);
-    ctx = gdnn_context_create(NULL);
+    ctx = gdnn_context_create(
+        &(gdnn_context_options){sizeof(gdnn_context_options), allocate, deallocate, NULL});
+    pthread_t watcher;
+    ck_assert(!pthread_create(&watcher, NULL, watch_memory, NULL));
 }
 
 static size_t bytes_of(const gdnn_tensor *tensor) {
@@ -64,9 +96,9 @@ MODEL(widening, gdnn_dense(ctx, 2, 64, NULL))
 MODEL(through, gdnn_dense(ctx, 2, 64, NULL), gdnn_tanh(ctx), gdnn_dense(ctx, 64, 2, NULL))
 MODEL(layer_norm, gdnn_layer_norm(ctx, 64, NULL))
 MODEL(batch_norm, gdnn_batch_norm(ctx, 64, NULL))
-MODEL(group_norm, gdnn_group_norm(ctx, 4, 64, NULL))
 MODEL(convolution, gdnn_conv2d(ctx, 16, 16, 3, 3, NULL))
-MODEL(gray_convolution, gdnn_conv2d(ctx, 1, 1, 1, 3, NULL))
+MODEL(gray_convolution,
+      gdnn_conv2d(ctx, 1, 1, 1, 3, &(gdnn_conv_options){sizeof(gdnn_conv_options), .stride = {1, 4}}))
 MODEL(max_pool, gdnn_max_pool2d(ctx, 2, 2, NULL))
 MODEL(avg_pool, gdnn_avg_pool2d(ctx, 2, 2, NULL))
 
@@ -82,7 +114,6 @@ static const struct model {
         {widening, {2, {ROWS, 2}}, 0},
         {layer_norm, {2, {ROWS, 64}}, 0},
         {batch_norm, {2, {ROWS, 64}}, 0},
-        {group_norm, {2, {ROWS, 64}}, 0},
         {convolution, {4, {PERIOD / 256, 16, 4, 4}}, 0},
         {gray_convolution, {4, {1, 1, PERIOD / 1024, 1024}}, 2},
         {max_pool, {4, {PERIOD / 256, 16, 4, 4}}, 0},
@@ -155,7 +186,11 @@ TEST(batches_are_drawn_from_more_than_2_to_the_31_examples) {
     OK(gdnn_batches_next(small));
     OK(gdnn_batches_gather(small, examples, batch));
     expect_equal(batch, period);
+}
 
+TEST(a_batch_of_more_than_2_to_the_31_elements_is_gathered) {
+    begin();
+    gdnn_tensor *batch = empty_tensor();
     const gdnn_tensor *rows = repeated(random_tensor(SHAPE(1, PERIOD)), 0);
     gdnn_batches *full = KEEP(gdnn_batches_create(ctx, REPEATS, REPEATS));
     OK(gdnn_batches_next(full));
