@@ -13,7 +13,7 @@
 #define HAS_CBLAS false
 #endif
 
-static const char *const kernel_names[] = {
+static const char *const kernel_names[GDNN_LAST_ISA + 1] = {
     [GDNN_KERNELS_PORTABLE] = "portable",
     [GDNN_KERNELS_AVX2] = "avx2",
     [GDNN_KERNELS_AVX512] = "avx512",
@@ -47,7 +47,7 @@ gdnn_status gdnn_read_options(gdnn_context *ctx, const char *caller, const void 
 }
 
 static gdnn_isa best_kernels(void) {
-    gdnn_isa isa = GDNN_KERNELS_NEON;
+    gdnn_isa isa = GDNN_LAST_ISA;
     while (!gdnn_cpu_has(isa))
         isa--;
     return isa;
@@ -83,7 +83,7 @@ static gdnn_status set_threads(gdnn_context *ctx, int64_t threads) {
 }
 
 static gdnn_status set_kernels(gdnn_context *ctx, int64_t kernels) {
-    if (kernels < GDNN_KERNELS_BEST || kernels > GDNN_KERNELS_NEON)
+    if (kernels < GDNN_KERNELS_BEST || kernels > GDNN_LAST_ISA)
         return gdnn_invalid(ctx, "GDNN_KERNELS: %" PRId64 " names no instruction set", kernels);
     gdnn_isa isa = kernels == GDNN_KERNELS_BEST ? best_kernels() : (gdnn_isa)kernels;
     if (!gdnn_cpu_has(isa))

@@ -22,10 +22,3 @@ static inline uint64_t gdnn_stream_key(uint64_t seed, gdnn_stream stream, uint64
 static inline float gdnn_random_signed(uint64_t key, uint64_t n) {
     return (float)((int32_t)(gdnn_random_bits(key, n) >> 39 | 1) - (1 << 24)) * 0x1p-24F;
 }
-
-/* Standard normal, by Box and Muller's transform. */
-static inline float gdnn_random_normal(uint64_t key, uint64_t n) {
-    const uint64_t bits = gdnn_random_bits(key, n);
-    const double radius = sqrt(-2 * gdnn_log(((double)(bits >> 32) + 0.5) * 0x1p-32));
-    return (float)(radius * gdnn_cos_pi((double)(uint32_t)bits * 0x1p-32));
-}

@@ -20,15 +20,3 @@ static inline double gdnn_cos_pi(double x) {
         sum = 1 - sum * (angle * angle * (1.0 / (n * (n + 1))));
     return fmax(-1, fmin(1, angle * sum));
 }
-
-/* ln x for positive x, to 12 digits, by the series of 2 atanh. */
-static inline double gdnn_log(double x) {
-    int exponent;
-    const double root_half = 0.7071067811865476, fraction = frexp(x, &exponent);
-    const double s = (fraction - root_half) / (fraction + root_half);
-    double sum = 0;
-#pragma GCC unroll 8
-    for (int n = 15; n > 0; n -= 2)
-        sum = sum * (s * s) + 2.0 / n;
-    return s * sum + (exponent - 0.5) * 0.6931471805599453;
-}

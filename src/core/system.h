@@ -3,6 +3,9 @@
 
 #include "kernels/table.h"
 
+/* The sets are numbered from 1 to this. Of two that a CPU has, the later is the faster. */
+#define GDNN_LAST_ISA GDNN_KERNELS_NEON
+
 bool gdnn_cpu_has(gdnn_isa isa);
 bool gdnn_cpu_has_bfloat16(void);
 

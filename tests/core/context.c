@@ -1,3 +1,4 @@
+#include "core/system.h"
 #include "support/machine.h"
 
 #include <math.h>
@@ -14,7 +15,8 @@ TEST(keys_read_back_and_bad_values_change_nothing) {
     OK(gdnn_context_set(ctx, GDNN_THREADS, 3));
     FAILS(gdnn_context_set(ctx, GDNN_THREADS, GDNN_MAX_THREADS + 1), GDNN_INVALID_ARGUMENT, "got 257");
     FAILS(gdnn_context_set(ctx, GDNN_THREADS, -1), GDNN_INVALID_ARGUMENT, "got -1");
-    FAILS(gdnn_context_set(ctx, GDNN_KERNELS, 5), GDNN_INVALID_ARGUMENT, "no instruction set");
+    FAILS(gdnn_context_set(ctx, GDNN_KERNELS, GDNN_LAST_ISA + 1), GDNN_INVALID_ARGUMENT,
+          "no instruction set");
     FAILS(gdnn_context_set(ctx, GDNN_KERNELS, -1), GDNN_INVALID_ARGUMENT, "no instruction set");
     FAILS(gdnn_context_get(ctx, GDNN_BETA1, &(int64_t){0}), GDNN_INVALID_ARGUMENT, "205 is not a key");
     FAILS(gdnn_context_set(ctx, GDNN_GEMM_BACKEND, 2), GDNN_INVALID_ARGUMENT, "no backend");
