@@ -170,12 +170,12 @@ static gdnn_status forward(const gdnn_pass *pass, const gdnn_op *op) {
     return GDNN_OK;
 }
 
-/* The lowest level that wants a gradient. */
+/* The lowest level that wants a gradient. Backward runs only if one does. */
 static int64_t lowest_level(const gdnn_pass *pass, const gdnn_op *op) {
     const gdnn_recurrence *r = op->config;
     if (op->inputs[0].gradient) return -1;
     int32_t i = 0;
-    while (i < op->layer->parameter_count && !gdnn_wants_gradient(pass, &op->parameters[i]))
+    while (!gdnn_wants_gradient(pass, &op->parameters[i]))
         i++;
     return i / parameters_of_a_sweep(r) >> r->bidirectional;
 }

@@ -15,7 +15,10 @@ static int32_t *integers(const gdnn_tensor *tensor) {
 
 static gdnn_tensor *indices_as(int32_t dtype, const int64_t *values, int32_t rank, const int64_t *shape) {
     gdnn_tensor *tensor = KEEP(gdnn_tensor_create(ctx, dtype, rank, shape));
-    for (int64_t i = 0; i < gdnn_tensor_count(tensor); i++) {
+    int64_t count = 1;
+    for (int32_t axis = 0; axis < rank; axis++)
+        count *= shape[axis];
+    for (int64_t i = 0; i < count; i++) {
         if (dtype == GDNN_I32) integers(tensor)[i] = (int32_t)values[i];
         if (dtype == GDNN_I64) ((int64_t *)gdnn_tensor_data(tensor))[i] = values[i];
         if (dtype == GDNN_U8) ((uint8_t *)gdnn_tensor_data(tensor))[i] = (uint8_t)values[i];

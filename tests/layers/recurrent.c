@@ -27,6 +27,7 @@ static const struct size {
     {gdnn_lstm, 32, 20, 32, 128, {0}},
     {gdnn_gru, 800, 2, 3, 5, {.layers = 2}},
     {gdnn_lstm, 3, 4, 9, 260, {.takes_lengths = 1}},
+    {gdnn_lstm, 44, 2, 3, 200, {0}}, /* two groups, whose products five threads share */
     {gdnn_gru, 7, 2, 5, WIDEST, {0}},
 };
 #define SMALL_SIZES 10
