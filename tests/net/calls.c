@@ -107,6 +107,17 @@ TEST(nothing_allocates_within_the_reserved_batch) {
     ck_assert_int_eq(allocator.calls, calls);
 }
 
+/* A weight gradient over this many rows is summed in pieces, which only backward needs room for. */
+TEST(predicting_reserves_none_of_backwards_work) {
+    gdnn_layer *dense = KEEP(gdnn_dense(ctx, 64, 64, NULL));
+    gdnn_net *first = KEEP(gdnn_net_create(ctx, dense)), *net = KEEP(gdnn_net_create(ctx, dense));
+    const gdnn_tensor *x = random_tensor(SHAPE(4096, 64));
+    OK(gdnn_net_reserve(first, 1, &x, 0)); /* takes what the context and the layer hold for all nets */
+    const int64_t before = allocator.bytes;
+    OK(gdnn_net_reserve(net, 1, &x, GDNN_PREDICT_ONLY));
+    ck_assert_int_le(allocator.bytes - before, 2 * gdnn_tensor_count(x) * sizeof(float));
+}
+
 TEST(a_reserve_for_predicting_leaves_out_the_gradients) {
     const trainer t = make_trainer(ctx, 9, 30);
     OK(gdnn_net_reserve(t.net, 1, (const gdnn_tensor *[]){t.x}, GDNN_PREDICT_ONLY));

@@ -14,8 +14,10 @@ static int32_t forward(void *user, const gdnn_tensor *const *x, const gdnn_tenso
     if (probe->on_call) probe->on_call();
     probe->forwards++;
     probe->training_forwards += training;
-    for (int64_t i = 0; i < gdnn_tensor_count(y); i++)
-        floats(y)[i] = *floats(*gain) * floats(*x)[i] + probe->noise * random_float();
+    for (int64_t i = 0; i < gdnn_tensor_count(y); i++) {
+        floats(y)[i] = *floats(*gain) * floats(*x)[i];
+        if (probe->noise != 0) floats(y)[i] += probe->noise * random_float();
+    }
     return probe->forward_result;
 }
 
