@@ -107,6 +107,13 @@ TEST_EACH(another_structure_is_refused_before_anything_changes, COUNT(mismatches
     expect_equal(flat_parameters(target), before);
 }
 
+/* Their weights have one shape, but lie differently. */
+TEST(self_attention_and_cross_attention_do_not_blend) {
+    const gdnn_attention_options cross = {sizeof cross, .cross = 1};
+    FAILS(gdnn_blend(KEEP(gdnn_attention(ctx, 4, 1, NULL)), KEEP(gdnn_attention(ctx, 4, 1, &cross)), 1),
+          GDNN_SHAPE_MISMATCH, "the layers that hold in_proj_weight have different options");
+}
+
 TEST(bad_arguments_are_refused) {
     gdnn_layer *model = spelled("d");
     FAILS(gdnn_blend(model, model, 1.5), GDNN_INVALID_ARGUMENT, "share must be from 0 to 1, got 1.5");

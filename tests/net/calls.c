@@ -66,6 +66,20 @@ TEST(refused_calls_and_a_reserve_leave_the_latest_forward_standing) {
     expect_equal(flat_gradients(t.model), expected);
 }
 
+TEST(an_error_at_one_of_several_ports_names_it) {
+    gdnn_net *net = KEEP(gdnn_net_create(ctx, KEEP(gdnn_graph(ctx, "a, b", "b, a"))));
+    const gdnn_tensor *x[] = {random_tensor(SHAPE(2)), random_tensor(SHAPE(3))}, *lacking[] = {x[0], NULL};
+    gdnn_tensor *y[] = {empty_tensor(), empty_tensor()};
+    const gdnn_status invalid = GDNN_INVALID_ARGUMENT;
+    FAILS(gdnn_net_reserve(net, 2, lacking, 0), invalid, "input 1: x is NULL");
+    FAILS(gdnn_net_reserve(net, 1, x, GDNN_PREDICT_ONLY), invalid, "2 inputs, got 1");
+    FAILS(gdnn_net_reserve(net, 2, x, GDNN_EVALUATION), invalid, "0 or GDNN_PREDICT_ONLY");
+    OK(gdnn_forward_many(net, 2, x, 2, y, 0));
+    FAILS(gdnn_backward_many(net, 2, x, 0, NULL, 0), GDNN_SHAPE_MISMATCH, "output 0: dy must have shape (3)");
+    FAILS(gdnn_backward_many(net, 1, x, 0, NULL, 0), invalid, "2 outputs, got 1");
+    FAILS(gdnn_backward_many(net, 2, x, 1, y, 0), invalid, "2 inputs, got 1");
+}
+
 TEST(input_gradients_can_be_had_alone) {
     const trainer t = make_trainer(ctx, 5, 20);
     gdnn_tensor *alone = empty_tensor(), *dx = empty_tensor();

@@ -21,6 +21,8 @@ TEST(a_refused_layer_is_still_taken_over) {
     FAILS(gdnn_append(model, gdnn_relu(KEEP(counted_context()))), invalid, "context");
     FAILS(gdnn_append_named(model, NULL, square()), invalid, "a name");
     FAILS(gdnn_append_named(model, "0", square()), invalid, "named \"0\"");
+    FAILS(gdnn_append_named(model, "caf\x7F", square()), invalid, "printable");
+    FAILS(gdnn_connect(graph, NULL, square(), "x"), invalid, "a name");
     OK(gdnn_append_named(model, "2", square()));
     FAILS(gdnn_append(model, square()), invalid, "named \"2\"");
     FAILS(gdnn_connect(model, "y", square(), "0"), invalid, "gdnn_append");
@@ -73,6 +75,20 @@ TEST(a_block_that_is_added_over_and_over_is_refused_once_past_the_limit) {
     FAILS(gdnn_append(model, gdnn_layer_retain(block)), GDNN_INVALID_ARGUMENT, "limit of 262144");
 }
 
+TEST(limits_hold_for_what_an_inner_container_is_given_later) {
+    char name[GDNN_MAX_NAME + 1] = "";
+    gdnn_layer *inner = gdnn_sequential(ctx), *model = KEEP(CHAIN(ctx, inner));
+    OK(gdnn_append_named(inner, memset(name, 'n', GDNN_MAX_NAME), gdnn_relu(ctx)));
+    REFUSED(gdnn_net_create(ctx, model), GDNN_INVALID_ARGUMENT, "limit of 511");
+
+    gdnn_layer *block = KEEP(gdnn_sequential(ctx)), *large = KEEP(gdnn_sequential(ctx));
+    for (int i = 0; i < 512; i++)
+        gdnn_append(large, gdnn_layer_retain(block));
+    for (int i = 0; i < 512; i++)
+        gdnn_append(block, gdnn_relu(ctx));
+    REFUSED(gdnn_net_create(ctx, large), GDNN_INVALID_ARGUMENT, "limit of 262144");
+}
+
 TEST_EACH(a_full_name_is_taken_up_to_its_limit, 2) {
     char name[GDNN_MAX_NAME + 1] = "";
     memset(name, 'n', GDNN_MAX_NAME - strlen(".weight") + _i);
@@ -96,6 +112,10 @@ static const struct {
     {"x", "y:1", "x", "no \"y:1\""},
     {"x", "y", "x:", "no \"x:\""},
     {"x", "y", "x, x", "takes 1 input, got 2"},
+    {"x", NULL, "x", "lists"},
+    {"x:0", "y", "x", "none of .,:*?"},
+    {"x", "y", "x:a", "no \"x:a\""},
+    {"x", "y", "x:000", "no \"x:000\""},
 };
 
 TEST_EACH(a_badly_wired_graph_makes_no_net, COUNT(bad_graphs)) {
@@ -103,6 +123,46 @@ TEST_EACH(a_badly_wired_graph_makes_no_net, COUNT(bad_graphs)) {
     gdnn_connect(graph, "y", square(), bad_graphs[_i].sources);
     REFUSED(gdnn_net_create(ctx, graph), GDNN_INVALID_ARGUMENT, bad_graphs[_i].message);
     gdnn_layer_free(graph);
+}
+
+TEST(a_port_may_have_two_digits) {
+    gdnn_layer *graph = KEEP(gdnn_graph(ctx, "a, b", "many:10, many:11"));
+    gdnn_connect(graph, "many", gdnn_graph(ctx, "a, b", "a, a, a, a, a, a, a, a, a, a, b, a"), "a, b");
+    const gdnn_tensor *x[] = {random_tensor(SHAPE(2)), random_tensor(SHAPE(3))};
+    gdnn_tensor *y[] = {empty_tensor(), empty_tensor()};
+    OK(gdnn_predict_many(KEEP(gdnn_net_create(ctx, graph)), 2, x, 2, y));
+    expect_equal(y[0], x[1]);
+    expect_equal(y[1], x[0]);
+}
+
+static gdnn_layer *fork_into(const char *outputs) {
+    return gdnn_graph(ctx, "x", outputs);
+}
+
+static void expect_no_net(gdnn_layer *model, const char *message) {
+    REFUSED(gdnn_net_create(ctx, KEEP(model)), GDNN_INVALID_ARGUMENT, message);
+}
+
+static gdnn_layer *residual_of(gdnn_layer *layer) {
+    gdnn_layer *residual = gdnn_residual(ctx);
+    OK(gdnn_append(residual, layer));
+    return residual;
+}
+
+TEST(a_layer_that_is_given_too_few_or_too_many_arrays_makes_no_net) {
+    expect_no_net(CHAIN(ctx, square(), gdnn_add(ctx)), "layer 1 (add): takes at least 2 inputs, got 1");
+    expect_no_net(CHAIN(ctx, fork_into("x, x, x"), gdnn_last_step(ctx)), "takes at most 2 inputs, got 3");
+    expect_no_net(residual_of(gdnn_multiply(ctx)), "layer 0 (multiply): takes 2 inputs, got 1");
+    expect_no_net(residual_of(fork_into("x, x")), "residual: its layers must end in one output");
+}
+
+TEST(indices_and_real_numbers_do_not_mix) {
+    expect_no_net(CHAIN(ctx, square(), gdnn_embedding(ctx, 3, 3, NULL)),
+                  "layer 1 (embedding): takes indices");
+    expect_no_net(residual_of(gdnn_embedding(ctx, 3, 3, NULL)), "another layer reads them as indices");
+    gdnn_layer *graph = gdnn_graph(ctx, "x", "rows, x");
+    gdnn_connect(graph, "rows", gdnn_embedding(ctx, 3, 3, NULL), "x");
+    expect_no_net(graph, "output 1 would be indices");
 }
 
 TEST(a_shape_error_names_the_layer_and_the_values) {

@@ -75,3 +75,17 @@ TEST(wrong_names_shapes_and_types_change_nothing) {
     FAILS(gdnn_write_flat_parameters(model, random_tensor(SHAPE(8))), GDNN_SHAPE_MISMATCH, "(9)");
     expect_equal(flat_parameters(model), before);
 }
+
+TEST(what_is_not_there_is_named) {
+    gdnn_layer *norm = KEEP(gdnn_batch_norm(ctx, 3, NULL));
+    gdnn_tensor *values = random_tensor(SHAPE(3));
+    const gdnn_status invalid = GDNN_INVALID_ARGUMENT;
+    FAILS(gdnn_write_parameter(KEEP(gdnn_relu(ctx)), "bias", values), invalid, "the layer has none");
+    FAILS(gdnn_write_gradient(norm, "running_mean", values), invalid, "running_mean is a buffer");
+    FAILS(gdnn_read_flat_parameters(norm, NULL), invalid, "values is NULL");
+    FAILS(gdnn_weight_count(norm, NULL), invalid, "count is NULL");
+    FAILS(gdnn_parameter_name(norm, 0, NULL), invalid, "name is NULL");
+    FAILS(gdnn_parameter_name(norm, -1, &(const char *){NULL}), invalid, "no parameter -1 among 2");
+    ck_assert_int_eq(gdnn_write_flat_parameters(NULL, values), invalid);
+    ck_assert_int_eq(gdnn_discard_gradients(NULL), invalid);
+}

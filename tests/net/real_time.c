@@ -1,7 +1,8 @@
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): syscall */
 #include "support/tensors.h"
 
-#ifdef __linux__
+/* A sanitizer's runtime makes system calls of its own. */
+#if defined(__linux__) && !defined(SANITIZED)
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>

@@ -10,9 +10,9 @@
 
 enum gdnn_kernel_set switch_isa(enum gdnn_kernel_set previous) {
     enum gdnn_kernel_set isa = previous + 1;
-    while (isa <= GDNN_KERNELS_NEON && !gdnn_cpu_has(isa))
+    while (isa <= GDNN_LAST_ISA && !gdnn_cpu_has(isa))
         isa++;
-    if (isa > GDNN_KERNELS_NEON) isa = GDNN_KERNELS_BEST;
+    if (isa > GDNN_LAST_ISA) isa = GDNN_KERNELS_BEST;
     OK(gdnn_context_set(ctx, GDNN_KERNELS, isa));
     return isa;
 }
