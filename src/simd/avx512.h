@@ -49,8 +49,15 @@ INLINE vec vec_if_at_most(vec a, vec b, vec then, vec otherwise) {
     return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LE_OQ), otherwise, then);
 }
 
+/* GCC 12 may spill a widened mask as 2 bytes and reload it as 8, unless a general register has held it. */
+INLINE uint32_t bits_of(__mmask16 mask) {
+    uint32_t bits = mask;
+    __asm__("" : "+r"(bits));
+    return bits;
+}
+
 INLINE uint32_t vec_nonzero_lanes(vec x) {
-    return _mm512_cmp_ps_mask(x, _mm512_setzero_ps(), _CMP_NEQ_UQ);
+    return bits_of(_mm512_cmp_ps_mask(x, _mm512_setzero_ps(), _CMP_NEQ_UQ));
 }
 
 INLINE void vec_trade(vec *a, vec *b, int run) {

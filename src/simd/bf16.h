@@ -13,7 +13,7 @@ INLINE vec vec_add_terms(vec a, vec b, vec sum) {
 }
 
 INLINE uint32_t vec_nonzero_terms(vec x) {
-    return _mm512_test_epi32_mask((__m512i)x, _mm512_set1_epi32(0x7FFF7FFF));
+    return bits_of(_mm512_test_epi32_mask((__m512i)x, _mm512_set1_epi32(0x7FFF7FFF)));
 }
 
 /* Rounds 32 floats to nearest even, and pairs each with its neighbour. */
