@@ -156,7 +156,7 @@ static int64_t unit_of(const job *j) {
     return gdnn_round_up(gdnn_divide_up(UNIT_LOGITS, j->classes), GDNN_LINE);
 }
 
-static gdnn_status evaluate(const gdnn_comparison *c, double *value) {
+static gdnn_status evaluate(const gdnn_comparison *c, gdnn_score *score) {
     job j = job_of(c);
     const double terms = j.all_count_once
                              ? (double)j.positions
@@ -164,7 +164,7 @@ static gdnn_status evaluate(const gdnn_comparison *c, double *value) {
     const double factor = gdnn_loss_factor(c->loss, terms);
     j.scale = (float)factor;
     const int64_t time = gdnn_pass_time(j.positions * (j.classes + GDNN_LINE / 2), 10);
-    *value = factor * gdnn_sum(c->ctx, j.positions, unit_of(&j), time, sum_range, &j);
+    *score = (gdnn_score){factor * gdnn_sum(c->ctx, j.positions, unit_of(&j), time, sum_range, &j), terms};
     return GDNN_OK;
 }
 

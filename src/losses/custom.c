@@ -3,18 +3,19 @@
 #include "kernels/array.h"
 #include "losses/loss.h"
 
-static gdnn_status evaluate(const gdnn_comparison *c, double *value) {
+static gdnn_status evaluate(const gdnn_comparison *c, gdnn_score *score) {
     const gdnn_custom_loss_options *host = &c->loss->host;
     const gdnn_tensor y = gdnn_lent_tensor(c->ctx, c->shape, c->y, true);
     gdnn_tensor dy = gdnn_lent_tensor(c->ctx, c->shape, c->dy, false);
+    double value = 0;
     const gdnn_float_mode mode = gdnn_before_callback(c->ctx);
-    const int32_t result = host->evaluate(host->user, &y, c->target, c->weights, value, c->dy ? &dy : NULL);
+    const int32_t result = host->evaluate(host->user, &y, c->target, c->weights, &value, c->dy ? &dy : NULL);
     gdnn_after_callback(c->ctx, mode);
     if (result)
         return gdnn_fail(c->ctx, GDNN_CALLBACK_FAILED, "%s: evaluate returned %" PRId32, c->loss->kind->name,
                          result);
     const double scale = gdnn_loss_setting(c->loss, GDNN_LOSS_SCALE);
-    *value *= scale;
+    *score = (gdnn_score){value * scale, (double)y.count}; /* it is taken for a mean over y */
     if (c->dy && scale != 1) gdnn_array_kernels(c->ctx->isa)->scale(y.count, c->dy, (float)scale, 0, c->dy);
     return GDNN_OK;
 }

@@ -45,12 +45,12 @@ static double sum_range(const void *argument, gdnn_range range, int32_t part) {
     return sum;
 }
 
-static gdnn_status evaluate(const gdnn_comparison *c, double *value) {
+static gdnn_status evaluate(const gdnn_comparison *c, gdnn_score *score) {
     const int64_t count = c->target->count;
     const double factor = gdnn_loss_factor(c->loss, (double)count);
     const job j = {c, ((const elementwise_kind *)c->loss->kind)->measure, (float)factor};
     const int64_t time = gdnn_pass_time(count, j.measure == GDNN_LOGISTIC ? 12 : 3);
-    *value = factor * gdnn_sum(c->ctx, count, CHUNK, time, sum_range, &j);
+    *score = (gdnn_score){factor * gdnn_sum(c->ctx, count, CHUNK, time, sum_range, &j), (double)count};
     return GDNN_OK;
 }
 

@@ -72,20 +72,20 @@ gdnn_status gdnn_bad_label(gdnn_context *ctx, const gdnn_tensor *labels, int64_t
 }
 
 gdnn_status gdnn_loss_check(const gdnn_comparison *c) {
-    if (!c->loss->kind->check) return GDNN_OK;
-    if (!c->target) return gdnn_null_handle(c->ctx, "the target");
-    gdnn_status status = gdnn_shape_count(c->shape)
-                             ? c->loss->kind->check(c)
-                             : gdnn_mismatch(c->ctx, "y is empty: shape %s", gdnn_shape_text(c->shape).text);
-    if (status) gdnn_locate(c->ctx, "%s", c->loss->kind->name);
+    const gdnn_loss_kind *kind = c->loss->kind;
+    if (kind->check && !c->target) return gdnn_null_handle(c->ctx, "the target");
+    gdnn_status status = GDNN_OK;
+    if (!gdnn_shape_count(c->shape))
+        status = gdnn_mismatch(c->ctx, "y is empty: shape %s", gdnn_shape_text(c->shape).text);
+    else if (kind->check)
+        status = kind->check(c);
+    if (status) gdnn_locate(c->ctx, "%s", kind->name);
     return status;
 }
 
-gdnn_status gdnn_loss_run(const gdnn_comparison *c, double *value) {
-    double result = 0;
-    GDNN_TRY(c->loss->kind->evaluate(c, &result));
-    if (c->dy && !(fabs(result) <= FLT_MAX)) gdnn_fill(c->ctx, gdnn_shape_count(c->shape), NAN, c->dy);
-    if (value) *value = result;
+gdnn_status gdnn_loss_run(const gdnn_comparison *c, gdnn_score *score) {
+    GDNN_TRY(c->loss->kind->evaluate(c, score));
+    if (c->dy && !(fabs(score->value) <= FLT_MAX)) gdnn_fill(c->ctx, gdnn_shape_count(c->shape), NAN, c->dy);
     return GDNN_OK;
 }
 
@@ -114,7 +114,9 @@ gdnn_status gdnn_loss_eval_weighted(gdnn_loss *loss, const gdnn_tensor *y, const
     float *spare = loss->converted.data;
     comparison.y = gdnn_view_floats(y, 0, y->count, spare);
     if (dy) comparison.dy = converts ? spare + y->count : gdnn_floats_of(dy);
-    GDNN_TRY(gdnn_loss_run(&comparison, value));
+    gdnn_score score;
+    GDNN_TRY(gdnn_loss_run(&comparison, &score));
+    if (value) *value = score.value;
     if (dy) gdnn_export(ctx, comparison.dy, dy);
     return GDNN_OK;
 }

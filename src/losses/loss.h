@@ -23,13 +23,18 @@ typedef struct gdnn_comparison {
     float *dy; /* or NULL */
 } gdnn_comparison;
 
+typedef struct gdnn_score {
+    double value;
+    double terms; /* what a mean divides by */
+} gdnn_score;
+
 typedef struct gdnn_loss_kind {
     const char *name;
     const gdnn_setting *settings;
     /* Refuses a target that does not fit `shape`. y and dy are not there yet. NULL takes any, or none. */
     gdnn_status (*check)(const gdnn_comparison *comparison);
     /* Fails only if a host's callback does. */
-    gdnn_status (*evaluate)(const gdnn_comparison *comparison, double *value);
+    gdnn_status (*evaluate)(const gdnn_comparison *comparison, gdnn_score *score);
 } gdnn_loss_kind;
 
 struct gdnn_loss {
@@ -65,6 +70,6 @@ void gdnn_spread_example_weights(const gdnn_comparison *comparison, int64_t term
 /* Records that the label at position `at` is not a class. */
 gdnn_status gdnn_bad_label(gdnn_context *ctx, const gdnn_tensor *labels, int64_t at, int64_t classes);
 
-/* The two halves of gdnn_loss_eval(), which the fused step calls apart. */
+/* The two halves of gdnn_loss_eval(), for callers that hold y and dy as floats. */
 gdnn_status gdnn_loss_check(const gdnn_comparison *comparison);
-gdnn_status gdnn_loss_run(const gdnn_comparison *comparison, double *value);
+gdnn_status gdnn_loss_run(const gdnn_comparison *comparison, gdnn_score *score);

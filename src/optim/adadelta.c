@@ -1,5 +1,5 @@
-/* s = rho s + (1 - rho) g^2;  d = g sqrt((u + epsilon) / (s + epsilon));  u = rho u + (1 - rho) d^2;  w -=
- * rate d */
+/* s = rho s + (1 - rho) g^2;  d = g sqrt((u + epsilon) / (s + epsilon));
+ * u = rho u + (1 - rho) d^2;  w -= rate d */
 #include "optim/optimizer.h"
 
 static void describe(const gdnn_optimizer *optimizer, int64_t step, gdnn_update *update) {

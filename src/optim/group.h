@@ -2,7 +2,7 @@
  * callback, so every rank sees the same totals and decides alike. Each call here is made by every rank. */
 #pragma once
 
-#include "core/tensor.h"
+#include "optim/exchange.h"
 #include "optim/optimizer.h"
 
 /* What a rank brings to a step. */
@@ -14,24 +14,16 @@ typedef struct gdnn_offer {
     double loss;        /* becomes that of all ranks */
 } gdnn_offer;
 
-struct gdnn_group {
-    gdnn_distribute_options host;
-    float *ballot, *bucket;
-    struct gdnn_stretch *stretches; /* one for each entry of the catalog */
-    gdnn_tensor *y, *dy;            /* of a training step */
-};
-
 static inline gdnn_status gdnn_check_rank(gdnn_context *ctx, int64_t rank, int64_t rank_count) {
     if (rank >= 0 && rank < rank_count && rank_count <= GDNN_MAX_GROUP) return GDNN_OK;
     return gdnn_invalid(ctx, "needs from 1 to %d ranks, numbered from 0, got rank %" PRId64 " of %" PRId64,
                         GDNN_MAX_GROUP, rank, rank_count);
 }
 
-/* Forms a group, unless `status` or anything else has failed on some rank, or the ranks differ in their
+/* Forms a group, unless something has failed on some rank, or the ranks differ in their
  * optimizers or in `likeness`. Then all take rank 0's parameters, buffers and `words`. */
-enum { GDNN_GROUP_WORDS = 4 };
-gdnn_status gdnn_group_join(gdnn_optimizer *optimizer, const gdnn_distribute_options *host,
-                            gdnn_status status, uint64_t likeness, uint64_t words[GDNN_GROUP_WORDS]);
+gdnn_status gdnn_group_join(gdnn_optimizer *optimizer, const gdnn_distribute_options *host, uint64_t likeness,
+                            uint64_t words[GDNN_GROUP_WORDS]);
 
 /* Combines the ranks' gradients and buffers, and steps. A failure discards what the step had gathered. */
 gdnn_status gdnn_group_step(gdnn_context *ctx, gdnn_optimizer *optimizer, gdnn_offer *offer);

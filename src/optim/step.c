@@ -32,8 +32,8 @@ gdnn_status gdnn_optimizer_reserve(gdnn_context *ctx, gdnn_optimizer *optimizer)
 static void check_stretch(const gdnn_sweep *sweep, int64_t index, gdnn_range stretch) {
     const gdnn_parameter *parameter = sweep->catalog->parameters[index]->parameter;
     if (parameter->surely_finite) return;
-    if (!isfinite(
-            gdnn_array_kernels(sweep->isa)->peak(gdnn_length(stretch), parameter->gradient + stretch.first)))
+    const float *gradient = parameter->gradient + stretch.first;
+    if (!isfinite(gdnn_array_kernels(sweep->isa)->peak(gdnn_length(stretch), gradient)))
         atomic_store((atomic_int_least64_t *)sweep->user, index);
 }
 
@@ -43,8 +43,8 @@ gdnn_status gdnn_optimizer_admit(gdnn_context *ctx, gdnn_optimizer *optimizer, b
     if (!gdnn_sweep_gradients(ctx, &(gdnn_sweep){catalog, check_stretch, NULL, 1, ctx->isa, &culprit}) &&
         !more_to_come)
         return gdnn_fail(ctx, GDNN_INVALID_STATE,
-                         "%s: no parameter has a gradient; a step consumes them, so run "
-                         "backward before each",
+                         "%s: no parameter has a gradient; a step consumes them, "
+                         "so run backward before each",
                          optimizer->kind->name);
     if (culprit < 0) return GDNN_OK;
     for (int64_t i = 0; i < catalog->entry_count; i++)

@@ -1,3 +1,4 @@
+/* The order in which examples are drawn, and the copying of a batch's rows. */
 #include "core/convert.h"
 #include "core/error.h"
 #include "core/float_mode.h"
@@ -8,6 +9,8 @@
 #include "optim/group.h"
 
 #include <string.h>
+
+#define LAST_POSITION ((int64_t)1 << 53) /* that a checkpoint can hold */
 
 struct gdnn_batches {
     gdnn_context *ctx;
@@ -30,11 +33,16 @@ gdnn_batches *gdnn_batches_create(gdnn_context *ctx, int64_t example_count, int6
     }
     size_t bytes = gdnn_bytes_after(sizeof(gdnn_batches), gdnn_bytes(example_count, sizeof(int64_t)));
     gdnn_batches *batches = gdnn_new(ctx, bytes, "the order of the examples");
-    if (batches)
-        *batches =
-            (gdnn_batches){gdnn_context_retain(ctx),   example_count, gdnn_min(batch_size, example_count),
-                           .seed = (int64_t)ctx->seed, .shuffle = 1,  .rank_count = 1,
-                           .ordered_epoch = -1};
+    if (!batches) return NULL;
+    *batches = (gdnn_batches){
+        .ctx = gdnn_context_retain(ctx),
+        .example_count = example_count,
+        .batch_size = gdnn_min(batch_size, example_count),
+        .seed = (int64_t)ctx->seed,
+        .shuffle = 1,
+        .rank_count = 1,
+        .ordered_epoch = -1,
+    };
     return batches;
 }
 
@@ -63,7 +71,7 @@ static gdnn_status store(gdnn_batches *b, int64_t *field, const char *name, int6
 gdnn_status gdnn_batches_set(gdnn_batches *b, int32_t key, int64_t value) {
     if (!b) return GDNN_INVALID_ARGUMENT;
     switch (key) {
-    case GDNN_POSITION: return store(b, &b->position, "GDNN_POSITION", 0, INT64_MAX / 2, value);
+    case GDNN_POSITION: return store(b, &b->position, "GDNN_POSITION", 0, LAST_POSITION, value);
     case GDNN_SHUFFLE: return store(b, &b->shuffle, "GDNN_SHUFFLE", 0, 1, value);
     case GDNN_DROP_LAST: return store(b, &b->drop_last, "GDNN_DROP_LAST", 0, 1, value);
     case GDNN_SHUFFLE_SEED: return store(b, &b->seed, "GDNN_SHUFFLE_SEED", INT64_MIN, INT64_MAX, value);
@@ -118,7 +126,7 @@ gdnn_status gdnn_batches_next(gdnn_batches *b) {
                   first = b->position % batches_per_epoch(b) * b->batch_size;
     if (epoch != b->ordered_epoch) order_epoch(b, epoch);
     b->current = (gdnn_range){first, gdnn_min(first + b->batch_size, b->example_count)};
-    b->position++;
+    b->position = b->position < LAST_POSITION ? b->position + 1 : 0;
     return GDNN_OK;
 }
 

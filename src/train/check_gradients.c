@@ -2,22 +2,16 @@
  *
  * The loss and the layer are checked apart: the loss's gradient dy against differences of its value, and then
  * the layer against differences of y . dy. That tells whose mistake it is, and keeps the rounding of a
- * float32 loss out of the layer's small gradients.
- */
+ * float32 loss out of the layer's small gradients. */
 #include "core/convert.h"
 #include "core/random.h"
 #include "losses/loss.h"
 #include "net/catalog.h"
 #include "net/net.h"
+#include "train/differences.h"
 
+#include <math.h>
 #include <stdio.h>
-
-#define SAMPLES 128       /* elements of a larger tensor */
-#define FEWEST_HALVINGS 4 /* of an element's size, to make a step */
-#define MOST_HALVINGS 16  /* leaves a step 7 bits above float32's last */
-#define KINK 0.05         /* slopes to the left and right that differ by more */
-
-enum { BOTH, LEFT, RIGHT, SIDES };
 
 /* Makes a public call in the host's floating-point mode, which its callbacks are promised. */
 #define AS_HOST(ctx, call)                                      \
@@ -28,15 +22,9 @@ enum { BOTH, LEFT, RIGHT, SIDES };
         if (result) return result;                              \
     } while (0)
 
-typedef struct finding {
-    double error, claimed, measured;
-    int64_t position;
-} finding;
-
 typedef struct checker {
     gdnn_context *ctx;
-    gdnn_loss *loss;
-    const gdnn_tensor *target;
+    gdnn_comparison comparison; /* whose loss may be NULL */
     double tolerance;
     int32_t input_count, output_count;
 
@@ -47,20 +35,9 @@ typedef struct checker {
     gdnn_tensor *y[GDNN_MAX_PORTS], *dy[GDNN_MAX_PORTS];
     gdnn_tensor *values, *gradient; /* of the parameter in hand */
 
-    finding worst;
+    gdnn_finding worst;
     char culprit[GDNN_MAX_NAME + 1];
 } checker;
-
-/* A tensor whose gradient is to be checked. Its objective is the loss if it is y, and otherwise y . dy. */
-typedef struct subject {
-    const char *name;
-    gdnn_tensor *values;
-    const gdnn_tensor *gradient;
-    gdnn_parameter *parameter; /* that the values are a copy of, if any */
-    bool is_before_loss;
-    double objective, size; /* with nothing moved: the objective, and the size of its terms */
-    double peak;            /* of the gradient */
-} subject;
 
 static gdnn_status run_forward(checker *c) {
     c->net->random_position = 0; /* the same dropout each time */
@@ -68,12 +45,19 @@ static gdnn_status run_forward(checker *c) {
     return GDNN_OK;
 }
 
-static gdnn_status measure(checker *c, const subject *s, double *objective, double *size) {
-    if (s->is_before_loss) {
-        AS_HOST(c->ctx, gdnn_loss_eval(c->loss, c->y[0], c->target, objective, NULL));
-        *size = fabs(*objective);
-        return GDNN_OK;
-    }
+static gdnn_status measure_loss(void *user, gdnn_objective *objective) {
+    const checker *c = user;
+    gdnn_comparison value_only = c->comparison;
+    value_only.dy = NULL;
+    gdnn_score score;
+    GDNN_TRY(gdnn_loss_run(&value_only, &score));
+    *objective = (gdnn_objective){score.value, fabs(score.value)};
+    return GDNN_OK;
+}
+
+/* y . dy */
+static gdnn_status measure_outputs(void *user, gdnn_objective *objective) {
+    checker *c = user;
     GDNN_TRY(run_forward(c));
     double sum = 0, squares = 0;
     for (int32_t port = 0; port < c->output_count; port++) {
@@ -84,114 +68,33 @@ static gdnn_status measure(checker *c, const subject *s, double *objective, doub
             squares += term * term;
         }
     }
-    *objective = sum;
-    *size = sqrt(squares);
+    *objective = (gdnn_objective){sum, sqrt(squares)};
     return GDNN_OK;
 }
 
-static void set_element(const checker *c, const subject *s, int64_t i, float value) {
-    gdnn_floats_of(s->values)[i] = value;
-    if (!s->parameter) return;
-    gdnn_parameter_put(c->ctx->isa, s->parameter, s->parameter->values, i, 1, &value);
-    gdnn_parameter_changed(s->parameter);
-}
-
-/* The slope between element i's value and `step` away from there. */
-static gdnn_status slope_over(checker *c, const subject *s, int64_t i, double step, double *slope) {
-    const float value = gdnn_floats_of(s->values)[i], moved = (float)(value + step);
-    double objective, size;
-    set_element(c, s, i, moved);
-    GDNN_TRY(measure(c, s, &objective, &size));
-    set_element(c, s, i, value);
-    *slope = (objective - s->objective) / ((double)moved - value);
+static gdnn_status check_subject(checker *c, const char *name, const gdnn_subject *subject) {
+    gdnn_finding found;
+    GDNN_TRY(gdnn_find_worst_element(c->ctx, subject, c->tolerance, &found));
+    if (found.error <= c->worst.error) return GDNN_OK;
+    c->worst = found;
+    snprintf(c->culprit, sizeof c->culprit, "%s", name);
     return GDNN_OK;
 }
 
-/* Relative to the larger of the two, or to `least`. Infinite if either is not finite. */
-static double disagreement(double a, double b, double least) {
-    return fmin(fabs(a - b) / fmax(least, fmax(fabs(a), fabs(b))), INFINITY);
+/* Leaves the loss's gradient in dy. */
+static gdnn_status check_loss(checker *c) {
+    c->comparison.shape = &c->y[0]->shape;
+    c->comparison.y = gdnn_floats_of(c->y[0]);
+    c->comparison.dy = gdnn_floats_of(c->dy[0]);
+    GDNN_TRY(gdnn_loss_check(&c->comparison));
+    GDNN_TRY(gdnn_loss_run(&c->comparison, &(gdnn_score){0}));
+    return check_subject(c, "the loss's y",
+                         &(gdnn_subject){c->y[0], c->dy[0], NULL, "loss", measure_loss, c});
 }
 
-/* Long steps cross kinks and short ones drown in rounding, so the gradient need only match at some, and on
- * one side: but at two in a row, since one may match by chance. Where the sides disagree at every step, the
- * element is on a kink and has no derivative. */
-static gdnn_status examine(checker *c, const subject *s, int64_t i, finding *best) {
-    const double claimed = gdnn_floats_of(s->gradient)[i];
-    const double reach = fmax(1, fabsf(gdnn_floats_of(s->values)[i]));
-    const double resolution = 0.02 * s->peak + 1e-3 * s->size / reach + 1e-30; /* of float32 differences */
-    const double close_enough = fmin(c->tolerance, 1e-3);
-    double earlier[SIDES] = {INFINITY, INFINITY, INFINITY}; /* the errors at the step before */
-    bool on_kink = isfinite(claimed);
-    *best = (finding){INFINITY, claimed, NAN, i};
-    for (int halvings = FEWEST_HALVINGS; halvings <= MOST_HALVINGS; halvings++) {
-        const double step = ldexp(reach, -halvings);
-        double slopes[SIDES];
-        GDNN_TRY(slope_over(c, s, i, step, &slopes[RIGHT]));
-        GDNN_TRY(slope_over(c, s, i, -step, &slopes[LEFT]));
-        slopes[BOTH] = (slopes[LEFT] + slopes[RIGHT]) / 2;
-        for (int side = 0; side < SIDES; side++) {
-            const double now = disagreement(slopes[side], claimed, resolution);
-            const double error = fmax(now, earlier[side]);
-            earlier[side] = now;
-            if (error < best->error || isnan(best->measured))
-                *best = (finding){error, claimed, slopes[side], i};
-        }
-        if (best->error <= close_enough) return GDNN_OK;
-        if (disagreement(slopes[LEFT], slopes[RIGHT], resolution) <= KINK) on_kink = false;
-    }
-    if (on_kink) best->error = 0;
-    return GDNN_OK;
-}
-
-/* Returns the position of the largest gradient, or of one that is not finite. */
-static int64_t find_peak(subject *s) {
-    const float *gradient = gdnn_floats_of(s->gradient);
-    int64_t at = 0;
-    for (int64_t i = 0; i < s->gradient->count && isfinite(gradient[at]); i++)
-        if (!(fabsf(gradient[i]) <= fabsf(gradient[at]))) at = i;
-    s->peak = isfinite(gradient[at]) ? fabsf(gradient[at]) : 0;
-    return at;
-}
-
-/* The first and the last element, and one from each stretch between. */
-static int64_t sampled_position(int64_t count, int64_t sample) {
-    if (count <= SAMPLES || !sample) return sample;
-    if (sample == SAMPLES - 1) return count - 1;
-    const int64_t first = count * sample / SAMPLES, end = count * (sample + 1) / SAMPLES;
-    return first + (int64_t)(gdnn_random_bits(0, (uint64_t)sample) % (uint64_t)(end - first));
-}
-
-/* Measures twice: noise would look like a kink at every element, and so pass any gradient. */
-static gdnn_status find_baseline(checker *c, subject *s) {
-    const char *what = s->is_before_loss ? "loss" : "output";
-    double again;
-    GDNN_TRY(measure(c, s, &again, &s->size));
-    GDNN_TRY(measure(c, s, &s->objective, &s->size));
-    if (!isfinite(s->objective))
-        return gdnn_fail(c->ctx, GDNN_NOT_FINITE, "the %s is not finite, so no gradient can be checked",
-                         what);
-    if (fabs(again - s->objective) > 1e-6 * s->size)
-        return gdnn_fail(c->ctx, GDNN_INVALID_STATE,
-                         "the %s changes from call to call, so no gradient can be checked", what);
-    return GDNN_OK;
-}
-
-static gdnn_status check_subject(checker *c, subject s) {
-    const int64_t count = s.values->count;
-    if (!count) return GDNN_OK;
-    GDNN_TRY(find_baseline(c, &s));
-    const int64_t peak_at = find_peak(&s);
-    for (int64_t sample = -1; sample < gdnn_min(count, SAMPLES); sample++) {
-        const int64_t i = sample < 0 ? peak_at : sampled_position(count, sample);
-        /* An embedding's padding has no gradient, by design. */
-        if (s.parameter && i >= s.parameter->zeroed.first && i < s.parameter->zeroed.end) continue;
-        finding found;
-        GDNN_TRY(examine(c, &s, i, &found));
-        if (found.error <= c->worst.error) continue;
-        c->worst = found;
-        snprintf(c->culprit, sizeof c->culprit, "%s", s.name);
-    }
-    return GDNN_OK;
+static gdnn_status check_tensor(checker *c, const char *name, gdnn_tensor *values,
+                                const gdnn_tensor *gradient, gdnn_parameter *parameter) {
+    return check_subject(c, name, &(gdnn_subject){values, gradient, parameter, "output", measure_outputs, c});
 }
 
 static gdnn_status make_empty(gdnn_context *ctx, gdnn_tensor **tensor) {
@@ -207,7 +110,7 @@ static gdnn_status make_net(checker *c, gdnn_layer *layer, const gdnn_tensor *co
     ctx->nets_made = nets_made;
     if (!c->net) return gdnn_null_handle(ctx, "the net");
     c->output_count = c->net->plan.outputs.count;
-    if (c->loss && c->output_count != 1)
+    if (c->comparison.loss && c->output_count != 1)
         return gdnn_invalid(ctx, "a loss takes one output, but the layer has %" PRId32, c->output_count);
     return gdnn_net_take_shapes(c->net, c->input_count, inputs, GDNN_KEEPING);
 }
@@ -236,16 +139,13 @@ static gdnn_status make_tensors(checker *c, const gdnn_tensor *const *inputs) {
 
 static gdnn_status check_all(checker *c) {
     GDNN_TRY(run_forward(c));
-    if (c->loss) {
-        AS_HOST(c->ctx, gdnn_loss_eval(c->loss, c->y[0], c->target, NULL, c->dy[0]));
-        GDNN_TRY(check_subject(c, (subject){"the loss's y", c->y[0], c->dy[0], .is_before_loss = true}));
-    }
+    if (c->comparison.loss) GDNN_TRY(check_loss(c));
     AS_HOST(c->ctx, gdnn_backward_many(c->net, c->output_count, (const gdnn_tensor *const *)c->dy,
                                        c->input_count, c->dx, 0));
     for (int32_t i = 0; i < c->input_count; i++) {
         char name[24];
         snprintf(name, sizeof name, "input %" PRId32, i);
-        if (c->x[i]) GDNN_TRY(check_subject(c, (subject){name, c->x[i], .gradient = c->dx[i]}));
+        if (c->x[i]) GDNN_TRY(check_tensor(c, name, c->x[i], c->dx[i], NULL));
     }
     const gdnn_catalog *catalog;
     GDNN_TRY(gdnn_catalog_of(c->clone, &catalog));
@@ -254,8 +154,7 @@ static gdnn_status check_all(checker *c) {
         if (entry->parameter->frozen) continue;
         GDNN_TRY(gdnn_read_parameter(c->clone, entry->name, c->values));
         GDNN_TRY(gdnn_read_gradient(c->clone, entry->name, c->gradient));
-        GDNN_TRY(
-            check_subject(c, (subject){entry->name, c->values, c->gradient, .parameter = entry->parameter}));
+        GDNN_TRY(check_tensor(c, entry->name, c->values, c->gradient, entry->parameter));
     }
     return GDNN_OK;
 }
@@ -280,9 +179,7 @@ gdnn_status gdnn_check_gradients(gdnn_layer *layer, gdnn_loss *loss, int32_t inp
     GDNN_OWN_FLOAT_MODE_WITH_CALLBACKS(layer->ctx);
     GDNN_TRY(gdnn_check_number(layer->ctx, "tolerance", GDNN_NOT_NEGATIVE, tolerance));
     if (target && !loss) return gdnn_null_handle(layer->ctx, "the loss");
-    if (loss && loss->ctx != layer->ctx)
-        return gdnn_invalid(layer->ctx, "the loss must come from the layer's context");
-    checker c = {layer->ctx, loss, target, tolerance, .input_count = input_count};
+    checker c = {layer->ctx, {layer->ctx, loss, .target = target}, tolerance, .input_count = input_count};
     gdnn_status status = make_net(&c, layer, inputs);
     if (!status) status = make_tensors(&c, inputs);
     if (!status) status = check_all(&c);

@@ -1,3 +1,4 @@
+/* Clipping as the host asks for it, between backward and a step. */
 #include "optim/gradients.h"
 
 gdnn_status gdnn_clip_gradient_norm(gdnn_layer *layer, double limit, double *norm) {

@@ -1,13 +1,11 @@
 /* Data-parallel training, as the host calls it. Once there is a way to reach the other ranks, a failure is
  * taken to them rather than returned at once, since they would wait for ever. */
-#include "core/convert.h"
 #include "core/random.h"
-#include "losses/loss.h"
-#include "net/net.h"
 #include "optim/group.h"
+#include "train/round_trip.h"
 
-#define DEFAULT_BUCKET_SIZE \
-    (1 << 22) /* 16 MiB: a millisecond even at 100 Gbit/s, so latency does not matter */
+/* 16 MiB takes a millisecond even at 100 Gbit/s, so latency does not matter. */
+#define DEFAULT_BUCKET_SIZE (1 << 22)
 
 /* What all ranks take from rank 0, beside the model. */
 enum { DROPOUT_KEY, DROPOUT_POSITION, SHUFFLE_SEED, BATCH_POSITION };
@@ -31,15 +29,6 @@ static uint64_t batches_value(const gdnn_batches *batches, int32_t key) {
     return (uint64_t)value;
 }
 
-/* So that after gdnn_net_reserve() not even the first step allocates. */
-static gdnn_status reserve_outputs(gdnn_context *ctx, const gdnn_net *net, gdnn_tensor *y, gdnn_tensor *dy) {
-    if (!y || !dy) return GDNN_OUT_OF_MEMORY;
-    if (!net || !net->arena.data) return GDNN_OK;
-    const gdnn_shape *shape = &net->plan.outputs.nodes[0]->op.output.shape;
-    GDNN_TRY(gdnn_output_reserve(ctx, y, "y", GDNN_F32, shape));
-    return gdnn_output_reserve(ctx, dy, "dy", GDNN_F32, shape);
-}
-
 gdnn_status gdnn_distribute(gdnn_optimizer *optimizer, gdnn_net *net, gdnn_batches *batches,
                             const gdnn_distribute_options *options) {
     if (!optimizer) return GDNN_INVALID_ARGUMENT;
@@ -56,16 +45,7 @@ gdnn_status gdnn_distribute(gdnn_optimizer *optimizer, gdnn_net *net, gdnn_batch
     const uint64_t likeness = batches_value(batches, GDNN_BATCHES_PER_EPOCH) << 3 |
                               batches_value(batches, GDNN_DROP_LAST) << 2 |
                               batches_value(batches, GDNN_SHUFFLE) << 1 | (net != NULL);
-    gdnn_tensor *y = gdnn_tensor_empty(ctx), *dy = gdnn_tensor_empty(ctx);
-    const gdnn_status status =
-        gdnn_group_join(optimizer, &host, reserve_outputs(ctx, net, y, dy), likeness, words);
-    if (status) {
-        gdnn_tensor_free(y);
-        gdnn_tensor_free(dy);
-        return status;
-    }
-    optimizer->group->y = y;
-    optimizer->group->dy = dy;
+    GDNN_TRY(gdnn_group_join(optimizer, &host, likeness, words));
     if (net) {
         /* Rank 0 keeps its key, so that its checkpoint gives every rank's stream back. */
         net->random_key = host.rank
@@ -95,39 +75,24 @@ gdnn_status gdnn_distributed_step(gdnn_optimizer *optimizer, double examples) {
     return gdnn_group_step(ctx, optimizer, &offer);
 }
 
-/* What the loss's mean divides by, up to a factor that is the same on every rank. */
-static double count_terms(const gdnn_loss *loss, const gdnn_tensor *y, const gdnn_tensor *target) {
-    if (loss->host.evaluate || gdnn_is_real(target->dtype)) return (double)y->count;
-    const int64_t ignored = (int64_t)gdnn_loss_setting(loss, GDNN_IGNORE_INDEX);
-    double terms = 0;
-    for (int64_t i = 0; i < target->count; i++) {
-        const int64_t label = gdnn_index_at(target, i);
-        if (label != ignored) terms += loss->class_weights ? loss->class_weights[label] : 1;
+static gdnn_status step_together(const gdnn_round_trip *trip, gdnn_optimizer *optimizer, gdnn_offer *offer) {
+    gdnn_net *net = trip->net;
+    const gdnn_tensor *x = trip->input_count > 0 && trip->inputs ? trip->inputs[0] : NULL;
+    const int64_t rows = x && x->shape.rank ? x->shape.size[0] : 1;
+    if (!offer->status && rows) offer->status = gdnn_round_trip_accept(trip);
+    if (offer->status || !rows) {
+        net->random_position++; /* as on the ranks that run a forward */
+        return gdnn_group_step(net->ctx, optimizer, offer);
     }
-    return terms;
-}
-
-typedef struct shard {
-    int32_t input_count;
-    const gdnn_tensor *const *inputs, *target, *weights;
-} shard;
-
-static gdnn_status differentiate(gdnn_net *net, gdnn_loss *loss, gdnn_group *group, const shard *s,
-                                 gdnn_offer *offer) {
-    if (!loss) return gdnn_null_handle(net->ctx, "the loss");
-    offer->summed = gdnn_loss_setting(loss, GDNN_REDUCTION) == GDNN_SUM;
-    const gdnn_tensor *x = s->input_count > 0 && s->inputs ? s->inputs[0] : NULL;
-    if (x && x->shape.rank && !x->shape.size[0]) {
-        net->random_position++; /* as on the other ranks */
-        return GDNN_OK;
-    }
-    GDNN_TRY(gdnn_forward_many(net, s->input_count, s->inputs, 1, &group->y, 0));
-    const gdnn_status status =
-        gdnn_loss_eval_weighted(loss, group->y, s->target, s->weights, &offer->loss, group->dy);
-    if (status && loss->ctx != net->ctx) gdnn_record(net->ctx, status, "%s", gdnn_error_message(loss->ctx));
-    if (status) return status;
-    offer->examples = x && x->shape.rank ? (double)x->shape.size[0] : 1;
-    return gdnn_backward(net, group->dy, NULL);
+    offer->examples = (double)rows;
+    gdnn_score score = {0};
+    offer->status = gdnn_round_trip_score(trip, &score);
+    if (!offer->status) offer->status = gdnn_net_run_backward(net, true);
+    offer->loss = score.value;
+    offer->terms = score.terms;
+    const gdnn_status status = gdnn_group_step(net->ctx, optimizer, offer);
+    gdnn_round_trip_end(trip, status);
+    return status;
 }
 
 gdnn_status gdnn_distributed_train_step(gdnn_net *net, gdnn_loss *loss, gdnn_optimizer *optimizer,
@@ -135,14 +100,11 @@ gdnn_status gdnn_distributed_train_step(gdnn_net *net, gdnn_loss *loss, gdnn_opt
                                         const gdnn_tensor *target, const gdnn_tensor *weights,
                                         double *value) {
     if (!net) return GDNN_INVALID_ARGUMENT;
-    GDNN_TRY(check_distributed(net->ctx, optimizer));
-    gdnn_offer offer = {0};
-    /* This makes public calls, which must see the host's floating-point mode. */
-    offer.status =
-        differentiate(net, loss, optimizer->group, &(shard){input_count, inputs, target, weights}, &offer);
     GDNN_OWN_FLOAT_MODE_WITH_CALLBACKS(net->ctx);
-    if (!offer.status && offer.examples > 0) offer.terms = count_terms(loss, optimizer->group->y, target);
-    const gdnn_status status = gdnn_group_step(net->ctx, optimizer, &offer);
-    if (value && (!status || status == GDNN_NOT_FINITE)) *value = offer.loss;
-    return status;
+    GDNN_TRY(check_distributed(net->ctx, optimizer));
+    gdnn_offer offer = {.status = loss ? GDNN_OK : gdnn_null_handle(net->ctx, "the loss"),
+                        .summed = loss && gdnn_loss_setting(loss, GDNN_REDUCTION) == GDNN_SUM};
+    const gdnn_round_trip trip = {net, loss, optimizer, input_count, inputs, target, weights};
+    const gdnn_status status = step_together(&trip, optimizer, &offer);
+    return gdnn_report_loss(status, offer.loss, value);
 }

@@ -1,10 +1,7 @@
 /* The fused step. It saves the copies at the net's edges, and updates large weights straight from the tiles
  * of their gradient. That cannot be undone, so those gradients wait until the whole step is known to be
  * finite. */
-#include "core/float_mode.h"
-#include "losses/loss.h"
-#include "net/net.h"
-#include "optim/optimizer.h"
+#include "train/round_trip.h"
 
 static void allow_waiting(gdnn_net *net, const gdnn_optimizer *optimizer) {
     for (int32_t i = net->plan.input_count; i < net->plan.node_count; i++) {
@@ -30,18 +27,11 @@ static gdnn_status update(gdnn_net *net, gdnn_optimizer *optimizer) {
     return GDNN_OK;
 }
 
-static gdnn_status run(gdnn_net *net, const gdnn_call *call, gdnn_comparison *comparison,
-                       gdnn_optimizer *optimizer, double *value) {
-    GDNN_TRY(gdnn_net_run_forward(net, call));
-    net->latest.missing = "gdnn_train_step keeps nothing";
-    gdnn_net_begin_backward(net, true);
-    const gdnn_port *output = &net->plan.outputs.nodes[0]->op.output;
-    comparison->y = output->data;
-    comparison->dy = output->gradient;
-    GDNN_TRY(gdnn_loss_run(comparison, value));
-    if (gdnn_updates_piecewise(optimizer)) allow_waiting(net, optimizer);
-    GDNN_TRY(gdnn_net_run_backward(net, true));
-    return update(net, optimizer);
+static gdnn_status run(const gdnn_round_trip *trip, gdnn_optimizer *optimizer, gdnn_score *score) {
+    GDNN_TRY(gdnn_round_trip_score(trip, score));
+    if (gdnn_updates_piecewise(optimizer)) allow_waiting(trip->net, optimizer);
+    GDNN_TRY(gdnn_net_run_backward(trip->net, true));
+    return update(trip->net, optimizer);
 }
 
 gdnn_status gdnn_train_step_many(gdnn_net *net, gdnn_loss *loss, gdnn_optimizer *optimizer,
@@ -51,21 +41,13 @@ gdnn_status gdnn_train_step_many(gdnn_net *net, gdnn_loss *loss, gdnn_optimizer 
     GDNN_OWN_FLOAT_MODE_WITH_CALLBACKS(net->ctx);
     if (!loss) return gdnn_null_handle(net->ctx, "the loss");
     if (!optimizer) return gdnn_null_handle(net->ctx, "the optimizer");
-    if (net->plan.outputs.count != 1)
-        return gdnn_invalid(net->ctx, "a loss takes one output, but the net has %" PRId32,
-                            net->plan.outputs.count);
-    const gdnn_call call = {input_count, inputs, .mode = GDNN_KEEPING, .training = true,
-                            .lends_inputs = true};
-    GDNN_TRY(gdnn_net_accept(net, &call));
-    gdnn_comparison comparison = {net->ctx, loss, &net->plan.outputs.nodes[0]->op.output.shape,
-                                  .target = target, .weights = weights};
-    GDNN_TRY(gdnn_loss_check(&comparison));
-    GDNN_TRY(gdnn_net_need_gradients(net));
+    const gdnn_round_trip trip = {net, loss, optimizer, input_count, inputs, target, weights};
+    GDNN_TRY(gdnn_round_trip_accept(&trip));
     GDNN_TRY(gdnn_optimizer_reserve(net->ctx, optimizer));
-    gdnn_status status = run(net, &call, &comparison, optimizer, value);
-    if (!status) gdnn_states_advance(net);
-    gdnn_net_end_call(net);
-    return status;
+    gdnn_score score = {0};
+    const gdnn_status status = run(&trip, optimizer, &score);
+    gdnn_round_trip_end(&trip, status);
+    return gdnn_report_loss(status, score.value, value);
 }
 
 gdnn_status gdnn_train_step(gdnn_net *net, gdnn_loss *loss, gdnn_optimizer *optimizer, const gdnn_tensor *x,

@@ -54,8 +54,8 @@ TEST_EACH(accuracy_counts_the_hits_among_labels_that_are_not_negative, 2) {
     OK(gdnn_context_set(ctx, GDNN_THREADS, _i ? 3 : 1));
     gdnn_tensor *y = random_tensor(SHAPE(100, 90, 21)), *labels = random_indices(21, SHAPE(100, 90));
     int32_t *label = gdnn_tensor_data(labels);
-    for (int64_t i = 0; i < gdnn_tensor_count(labels);
-         i++) { /* of each five: three hits, a miss, one ignored */
+    /* Of each five, three are hits, one is a miss and one is ignored. */
+    for (int64_t i = 0; i < gdnn_tensor_count(labels); i++) {
         floats(y)[i * 21 + (label[i] + (i % 5 == 3)) % 21] = 2;
         if (i % 5 == 4) label[i] = -100;
     }

@@ -115,5 +115,7 @@ TEST(bad_options_and_keys_are_refused) {
     REFUSED(gdnn_custom_loss(ctx, &(gdnn_custom_loss_options){0, .evaluate = evaluate}),
             GDNN_INVALID_ARGUMENT, "struct_size");
     FAILS(gdnn_loss_set(KEEP(squares()), GDNN_REDUCTION, GDNN_SUM), GDNN_INVALID_ARGUMENT, "GDNN_LOSS_SCALE");
+    FAILS(gdnn_loss_eval(KEEP(squares()), empty_tensor(), NULL, NULL, NULL), GDNN_SHAPE_MISMATCH,
+          "y is empty");
     ck_assert(!gdnn_custom_loss(NULL, &options));
 }

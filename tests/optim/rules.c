@@ -1,3 +1,4 @@
+/* The rules that PyTorch has, against its trajectories. */
 #include "support/machine.h"
 
 #include <math.h>

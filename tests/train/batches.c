@@ -1,3 +1,4 @@
+/* The order of the examples, and gathering them. distribute.c has the shards. */
 #include "support/tensors.h"
 
 enum { EXAMPLES = 50 };
@@ -109,4 +110,13 @@ TEST(misuse_is_refused) {
     FAILS(gdnn_batches_set(batches, GDNN_BATCHES_PER_EPOCH, 1), invalid, "read-only");
     OK(gdnn_batches_gather(batches, examples, batch) || gdnn_batches_set(batches, GDNN_POSITION, 3));
     FAILS(gdnn_batches_gather(batches, examples, batch), GDNN_INVALID_STATE, "gdnn_batches_next");
+}
+
+TEST(any_position_that_is_reached_can_be_set_again) {
+    gdnn_batches *batches = KEEP(gdnn_batches_create(ctx, EXAMPLES, 2));
+    int64_t position = (int64_t)1 << 53;
+    FAILS(gdnn_batches_set(batches, GDNN_POSITION, position + 1), GDNN_INVALID_ARGUMENT, "from 0 to");
+    OK(gdnn_batches_set(batches, GDNN_POSITION, position) || gdnn_batches_next(batches));
+    OK(gdnn_batches_get(batches, GDNN_POSITION, &position));
+    ck_assert_int_eq(position, 0);
 }

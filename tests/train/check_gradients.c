@@ -121,7 +121,15 @@ TEST(bad_arguments_are_refused) {
           "the loss is NULL");
     FAILS(gdnn_check_gradients(layer, KEEP(gdnn_mse(ctx)), 1, &x, x, 0.01, NULL), GDNN_SHAPE_MISMATCH,
           "the target");
-    FAILS(gdnn_check_gradients(layer, KEEP(gdnn_mse(KEEP(counted_context()))), 1, &x, narrow, 0.01, NULL),
-          GDNN_INVALID_ARGUMENT, "the layer's context");
     ck_assert_int_eq(gdnn_check_gradients(NULL, NULL, 1, &x, NULL, 0.01, NULL), GDNN_INVALID_ARGUMENT);
+}
+
+TEST(a_loss_of_another_context_is_taken_and_fails_in_the_layers) {
+    gdnn_context *other = KEEP(counted_context());
+    gdnn_layer *layer = KEEP(gdnn_dense(ctx, 4, 2, NULL));
+    gdnn_loss *loss = KEEP(gdnn_mse(other));
+    const gdnn_tensor *x = random_tensor(SHAPE(3, 4));
+    OK(gdnn_check_gradients(layer, loss, 1, &x, random_tensor(SHAPE(3, 2)), 0.01, NULL));
+    FAILS(gdnn_check_gradients(layer, loss, 1, &x, x, 0.01, NULL), GDNN_SHAPE_MISMATCH, "the target");
+    ck_assert_int_eq(gdnn_error_status(other), GDNN_OK);
 }

@@ -1,3 +1,4 @@
+/* Clipping, by calls and by an optimizer's keys. */
 #include "support/machine.h"
 #include "support/training.h"
 

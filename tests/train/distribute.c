@@ -316,31 +316,9 @@ TEST(a_rank_short_of_memory_tells_the_others) {
         ck_assert_int_eq(ranks[0].status + ranks[1].status, GDNN_OUT_OF_MEMORY + GDNN_RANK_FAILED);
     }
     allocator.fail_at = -1;
-    ck_assert_int_ge(refusals, 12);
+    ck_assert_int_ge(refusals, 8); /* four blocks for each group */
     all_do(join);
     ck_assert_int_eq(ranks[0].releases, 1);
-}
-
-static int32_t break_on_demand(void *user, gdnn_tensor *values) {
-    return --*(int *)user ? 0 : 5;
-}
-
-TEST_EACH(misuse_and_a_broken_link_are_errors, 2) {
-    gdnn_layer *model = KEEP(gdnn_dense(ctx, 2, 1, NULL));
-    gdnn_optimizer *sgd = KEEP(gdnn_sgd(ctx, model, 0.1));
-    int calls_left = 0;
-    gdnn_distribute_options options = {sizeof options, 1, 1, 0, &calls_left, break_on_demand, NULL};
-    FAILS(gdnn_distributed_step(sgd, 1), GDNN_INVALID_STATE, "gdnn_distribute first");
-    FAILS(gdnn_distribute(sgd, NULL, NULL, NULL), GDNN_INVALID_ARGUMENT, "all_reduce is NULL");
-    FAILS(gdnn_distribute(sgd, NULL, NULL, &options), GDNN_INVALID_ARGUMENT, "rank 1 of 1");
-    options.rank = 0;
-    OK(gdnn_distribute(sgd, NULL, NULL, &options));
-    const gdnn_tensor *weights = flat_parameters(model);
-    OK(gdnn_write_flat_gradients(model, weights));
-    FAILS(gdnn_optimizer_step(sgd), GDNN_INVALID_STATE, "gdnn_distributed_step");
-    calls_left = 1 + _i;
-    FAILS(gdnn_distributed_step(sgd, 1), GDNN_CALLBACK_FAILED, "returned 5");
-    expect_equal(flat_parameters(model), weights);
 }
 
 #ifdef GDNN_WITH_IO

@@ -1,3 +1,6 @@
+/* The fused step. */
+#include "layers/passes.h"
+#include "support/models.h"
 #include "support/training.h"
 
 #include <math.h>
@@ -14,8 +17,7 @@ TEST_EACH(steps_lower_the_loss, 2) {
     ck_assert_msg(first > 0.9 && last < 0.05, "from %g to %g", first, last);
 }
 
-/* Infinity in x saturates the tanh, so the loss stays finite and only the first weight's gradient does not.
- */
+/* Infinity in x saturates the tanh, so the loss stays finite, unlike the first weight's gradient. */
 TEST_EACH(a_step_that_is_not_finite_leaves_no_trace, 4) {
     const bool fused = _i % 2;
     const trainer t = make_trainer(ctx, 4, LARGE), twin = make_trainer(KEEP(counted_context()), 4, LARGE);
@@ -88,4 +90,23 @@ TEST(a_bad_label_or_handle_is_refused_before_the_step) {
     ((int32_t *)gdnn_tensor_data(t.labels))[3] = 3;
     FAILS(trainer_step(&t, true), GDNN_INVALID_ARGUMENT, "position 3");
     expect_equal(flat_parameters(t.model), before);
+}
+
+TEST_EACH(a_step_that_could_update_nothing_is_refused_before_its_forward, 2) {
+    trainer t = make_trainer(ctx, 4, 3);
+    gdnn_layer *norm = KEEP(gdnn_batch_norm(ctx, 3, NULL));
+    t.net = KEEP(gdnn_net_create(ctx, norm));
+    if (_i) t.adam = KEEP(gdnn_adam(ctx, norm, 0.1));
+    OK(gdnn_freeze(norm, "weight, bias", _i));
+    FAILS(trainer_step(&t, true), GDNN_INVALID_STATE, "each is frozen or not in the net");
+    ck_assert(all_equal_to(parameter_of(norm, "running_mean"), 0) && all_equal_to(flat_gradients(norm), 0));
+}
+
+TEST(a_gradient_from_another_net_is_enough_for_a_step) {
+    trainer t = make_trainer(ctx, 4, 3);
+    const gdnn_tensor *before = flat_parameters(t.model);
+    OK(trainer_backward(&t));
+    t.net = KEEP(gdnn_net_create(ctx, KEEP(gdnn_tanh(ctx))));
+    OK(trainer_step(&t, true));
+    ck_assert(!same_floats(flat_parameters(t.model), before));
 }
