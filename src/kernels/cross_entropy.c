@@ -42,11 +42,16 @@ INLINE void load_columns(int most, bool roomy, int64_t rows, int64_t width, cons
     UNROLL
     for (int first = 0; first < most; first += LANES) {
         if (first && first >= width) continue;
-        UNROLL
-        for (int i = 0; i < LANES; i++)
-            columns[first + i] = roomy      ? vec_load(x + i * width + first)
-                                 : i < rows ? vec_load_up_to(x + i * width + first, width - first)
-                                            : vec_zero();
+        if (roomy) {
+            UNROLL
+            for (int i = 0; i < LANES; i++)
+                columns[first + i] = vec_load(x + i * width + first);
+        } else {
+            UNROLL
+            for (int i = 0; i < LANES; i++)
+                columns[first + i] =
+                    i < rows ? vec_load_up_to(x + i * width + first, width - first) : vec_zero();
+        }
         transpose_to_columns(columns + first);
     }
 }
@@ -59,10 +64,15 @@ INLINE void store_columns(int most, bool roomy, int64_t rows, int64_t width, vec
         for (int i = most; i < LANES; i++)
             columns[i] = columns[i - most];
         vec_transpose(columns + first);
-        UNROLL
-        for (int i = 0; i < LANES; i++)
-            if (roomy || i < rows)
-                vec_store_up_to(x + i * width + first, roomy ? LANES : width - first, columns[first + i]);
+        if (roomy) {
+            UNROLL
+            for (int i = 0; i < LANES; i++)
+                vec_store(x + i * width + first, columns[first + i]);
+        } else {
+            UNROLL
+            for (int i = 0; i < LANES; i++)
+                if (i < rows) vec_store_up_to(x + i * width + first, width - first, columns[first + i]);
+        }
     }
 }
 
@@ -94,12 +104,10 @@ INLINE void short_rows(int most, bool roomy, const gdnn_positions *p, int64_t fi
     store_columns(most, roomy, rows, width, columns, p->gradient + first * width);
 }
 
+/* `roomy` is not a constant, so that the last rows share the code between the loads and the stores. */
 INLINE void all_short_rows(int most, gdnn_positions p, float *losses) {
-    int64_t first = 0;
-    for (; (p.count - first - LANES) * p.classes >= LANES; first += LANES)
-        short_rows(most, true, &p, first, losses);
-    for (; first < p.count; first += LANES)
-        short_rows(most, false, &p, first, losses);
+    for (int64_t first = 0; first < p.count; first += LANES)
+        short_rows(most, (p.count - first - LANES) * p.classes >= LANES, &p, first, losses);
 }
 
 /* Turns a row's exponentials into its gradient, for a plain label. Returns its loss. */
