@@ -229,7 +229,9 @@ static void read_arrays(void) {
     DO(gdnn_save_npy(doubles(SHAPE(300, 100)), path));
     LOAD(gdnn_load_npy(ctx, path));
     LOAD(gdnn_load_npy_bytes(ctx, gdnn_tensor_data(out), out->count));
-    write_file("\0\0\x0D\1\0\0\0\2\x3D\xCC\xCC\xCD\0\0\0\1", 16);
+    static const char idx[16] = "\0\0\x0D\1\0\0\0\2\x3D\xCC\xCC\xCD\0\0\0\1";
+    write_file(idx, sizeof idx);
+    LOAD(gdnn_load_idx_bytes(ctx, idx, sizeof idx));
     LOAD(gdnn_load_idx(ctx, path));
 
     /* Each tensor ends in a denormal. */
