@@ -808,7 +808,8 @@ gdnn_status gdnn_optimizer_step(gdnn_optimizer *optimizer);
  * @{ */
 
 /** gdnn_forward(), gdnn_loss_eval(), gdnn_backward() and gdnn_optimizer_step() in one call: the same bits,
- * sooner. `value` may be NULL, and is written for ::GDNN_NOT_FINITE too. */
+ * sooner. ::GDNN_NOT_FINITE and a failed callback have the effects that they have in those calls. `value` may
+ * be NULL, and is written for ::GDNN_NOT_FINITE too. */
 gdnn_status gdnn_train_step(gdnn_net *net, gdnn_loss *loss, gdnn_optimizer *optimizer, const gdnn_tensor *x,
                             const gdnn_tensor *target, double *value);
 
@@ -820,7 +821,7 @@ gdnn_status gdnn_train_step_many(gdnn_net *net, gdnn_loss *loss, gdnn_optimizer 
 
 /** Keys of gdnn_batches_set() and gdnn_batches_get(). */
 enum gdnn_batches_key {
-    /** Batches drawn so far, over all epochs. Setting it resumes the same order from there. */
+    /** Batches drawn so far, over all epochs, up to 2^53. Setting it resumes the same order from there. */
     GDNN_POSITION = 301,
     /** 1, the default, draws each epoch in a new order; 0 keeps the examples' own. */
     GDNN_SHUFFLE = 302,
@@ -866,7 +867,8 @@ gdnn_status gdnn_batches_gather_scaled(gdnn_batches *batches, const gdnn_tensor 
  * Each rank holds the whole model and takes a part of each batch; docs/distributed.md has the rest. All ranks
  * make these calls together, and they succeed on all or fail on all: where the cause lies with another rank,
  * with ::GDNN_RANK_FAILED. Only a failed callback, bad options, or a NULL optimizer or first argument leave
- * the others waiting. A step that fails discards its gradients and its changes to running statistics.
+ * the others waiting. A step that fails discards its gradients and its changes to running statistics. A
+ * failed callback may leave gdnn_distribute() with part of rank 0's weights copied.
  * @{ */
 
 /** What gdnn_distribute() needs. Its callbacks keep the rules of gdnn_custom_layer()'s. */
@@ -932,9 +934,9 @@ gdnn_status gdnn_schedule_plateau(gdnn_optimizer *optimizer, double metric, doub
 /** @} */
 /** @defgroup custom The host's own layers and losses
  * Callbacks run on the calling thread, in the host's floating-point mode, and return 0 for success; anything
- * else fails the call with ::GDNN_CALLBACK_FAILED. Their tensors are in public layouts, belong to the library
- * and last until they return. They may not use the net, loss or optimizer that is running. A backward that
- * fails discards all of the net's gradients.
+ * else fails the call with ::GDNN_CALLBACK_FAILED. Such a call may have written its outputs and running
+ * statistics, and a backward discards all of the net's gradients. A callback's tensors are in public layouts,
+ * belong to the library and last until it returns. It may not use the running net, loss or optimizer.
  * @{ */
 
 /** What gdnn_custom_layer() needs. */
