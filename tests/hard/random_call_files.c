@@ -42,9 +42,12 @@ static const char *a_path_holding(int file, const void *data, int64_t size) {
     return a_path(file);
 }
 
-static const char *an_idx_path(void) {
-    const uint8_t bytes[] = {0, 0, (uint8_t)an_integer(8, 9), (uint8_t)exactly(1), 0, 0, 0, 2, 7, 9};
-    return a_path_holding(IMAGES, bytes, sizeof bytes);
+enum { IDX_SIZE = 10 };
+
+static const void *idx_bytes(void) {
+    return host_copy(
+        (uint8_t[IDX_SIZE]){0, 0, (uint8_t)an_integer(8, 9), (uint8_t)exactly(1), 0, 0, 0, 2, 7, 9},
+        IDX_SIZE);
 }
 
 /* A copy, in which a byte may be damaged. */
@@ -119,4 +122,5 @@ CALL(NOTHING, gdnn_save_npy, A_TENSOR, a_path(ARRAY))
 MAKE(TENSORS, gdnn_load_npy, A_CONTEXT, a_path_holding(ARRAY, scene.array, scene.array_size))
 MAKE(TENSORS, gdnn_load_npy_bytes, A_CONTEXT, some_bytes(scene.array, scene.array_size),
      a_size_up_to(scene.array_size))
-MAKE(TENSORS, gdnn_load_idx, A_CONTEXT, an_idx_path())
+MAKE(TENSORS, gdnn_load_idx, A_CONTEXT, a_path_holding(IMAGES, idx_bytes(), IDX_SIZE))
+MAKE(TENSORS, gdnn_load_idx_bytes, A_CONTEXT, some_bytes(idx_bytes(), IDX_SIZE), a_size_up_to(IDX_SIZE))

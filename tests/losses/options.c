@@ -1,4 +1,5 @@
 /* Each loss and option against float64, on each instruction set. */
+#include "core/system.h"
 #include "support/tensors.h"
 
 #include <math.h>
@@ -8,7 +9,7 @@ static void expect_loss(gdnn_loss *loss, gdnn_tensor *y, gdnn_tensor *target, gd
                         double sum, const double *gradient, double divisor) {
     gdnn_tensor *first = NULL;
     double first_value = 0, value;
-    for (int set = GDNN_KERNELS_PORTABLE; set <= GDNN_KERNELS_NEON; set++) {
+    for (int set = GDNN_KERNELS_PORTABLE; set <= GDNN_LAST_ISA; set++) {
         if (gdnn_context_set(ctx, GDNN_KERNELS, set)) continue;
         OK(gdnn_context_set(ctx, GDNN_THREADS, set));
         gdnn_tensor *dy = random_tensor(gdnn_tensor_rank(y), gdnn_tensor_shape(y));
