@@ -156,7 +156,7 @@ static gdnn_status declare_layer(gdnn_context *ctx, const record *r, gdnn_layer 
             "and call gdnn_load_weights",
             r->kind);
     const gdnn_layer_kind *kind = gdnn_find_kind(r->kind);
-    if (!kind || kind->release)
+    if (!kind)
         return gdnn_fail(ctx, GDNN_UNSUPPORTED, "this version of gdnn has no layer called \"%.100s\"",
                          r->kind);
     char *config;

@@ -18,6 +18,7 @@ static const struct {
     const char *records, *words;
 } lies[] = {
     {"[", "not valid JSON"},
+    {"[[[[[[[[[", "nests deeper"},
     {"[]", "must list from 1"},
     {RELU, "must list from 1"},
     {"[3]", "record 0 of its architecture"},
@@ -113,6 +114,14 @@ TEST(a_custom_layer_is_not_rebuilt_but_takes_its_weights_and_resumes) {
     OK(gdnn_load_checkpoint(file, third, &state));
     expect_equal(flat_parameters(second), flat_parameters(first));
     expect_equal(flat_parameters(third), flat_parameters(first));
+}
+
+TEST(a_parameter_with_the_name_of_the_metadata_is_not_saved) {
+    const gdnn_custom_layer_options options = {sizeof options, .forward = no_forward,
+                                               .backward = no_backward};
+    const gdnn_tensor *values = random_tensor(SHAPE(1));
+    gdnn_layer *layer = KEEP(gdnn_custom_layer(ctx, 1, (const char *[]){"__metadata__"}, &values, &options));
+    FAILS(gdnn_save_bytes(layer, empty_tensor(), NULL), GDNN_INVALID_ARGUMENT, "named __metadata__");
 }
 
 TEST(shared_layers_stay_shared_and_frozen_ones_frozen) {

@@ -76,6 +76,26 @@ TEST(what_is_frozen_comes_from_the_checkpoint) {
     expect_same_run(&second, &first);
 }
 
+TEST(a_batch_order_takes_drop_last_from_the_checkpoint) {
+    run runs[] = {make_run(1, gdnn_sgd, NULL), make_run(2, gdnn_sgd, NULL)};
+    for (int i = 0; i < 2; i++)
+        runs[i].batches = KEEP(gdnn_batches_create(ctx, 13, 4));
+    OK(gdnn_batches_set(runs[0].batches, GDNN_DROP_LAST, 1));
+    OK(load_run(&runs[1], file_of(checkpoint_of(&runs[0]))));
+    int64_t per_epoch;
+    OK(gdnn_batches_get(runs[1].batches, GDNN_BATCHES_PER_EPOCH, &per_epoch));
+    ck_assert_int_eq(per_epoch, 3);
+}
+
+TEST(a_setting_that_the_file_predates_takes_its_default) {
+    const run r = make_run(1, gdnn_adam, NULL);
+    OK(gdnn_optimizer_set(r.optimizers[0], GDNN_WEIGHT_DECAY, 0.5));
+    OK(load_run(&r, file_of(edited(checkpoint_of(&r), "`GDNN_WEIGHT_DECAY`:`5e-1`,", ""))));
+    double decay;
+    OK(gdnn_optimizer_get(r.optimizers[0], GDNN_WEIGHT_DECAY, &decay));
+    ck_assert(decay == 0);
+}
+
 TEST(gradients_go_on_accumulating_after_a_load) {
     const run first = make_run(1, gdnn_adam, NULL), second = make_run(2, gdnn_adam, NULL);
     run_backward(&first);
@@ -118,6 +138,21 @@ TEST(a_loaded_gradient_is_not_taken_to_be_finite_because_the_one_it_replaced_was
     OK(gdnn_write_gradient(first.model, "weight", spoiled));
     OK(load_run(&second, file_of(checkpoint_of(&first))));
     ck_assert_int_eq(gdnn_optimizer_step(second.optimizers[0]), GDNN_NOT_FINITE);
+}
+
+static gdnn_layer *used_twice(void) {
+    gdnn_layer *dense = gdnn_dense(ctx, 3, 3, NULL);
+    return CHAIN(ctx, gdnn_layer_retain(dense), dense);
+}
+
+TEST(a_shared_layers_gradient_is_saved_once) {
+    const gdnn_tensor *x = random_tensor(SHAPE(2, 3));
+    const run first = with_gradient(used_twice(), x), second = with_gradient(used_twice(), x);
+    gdnn_file *file = file_of(checkpoint_of(&first));
+    ck_assert_pstr_eq(gdnn_file_tensor_name(file, 5), "gdnn:gradient.0.weight");
+    ck_assert_ptr_null(gdnn_file_tensor_name(file, 6));
+    OK(load_run(&second, file));
+    expect_equal(flat_gradients(second.model), flat_gradients(first.model));
 }
 
 static run table_with_gradient(int64_t lookups) {

@@ -69,6 +69,11 @@ TEST_EACH(a_long_header_is_checked_across_its_pieces, COUNT(seams)) {
         ck_assert_pstr_eq(gdnn_file_tensor_name(file_of(bytes), 1), "b");
 }
 
+TEST(an_empty_tensor_may_start_where_another_does) {
+    const char *header = "{" ENTRY("a", "4", "0,4") "," ENTRY("b", "0", "0,0") "}";
+    expect_shape(KEEP(gdnn_load_tensor(file_of(handmade(header, NULL, 4)), "b")), SHAPE(0));
+}
+
 TEST(more_values_than_the_limit_are_refused_before_they_are_parsed) {
     static char header[(1 << 20) + 16] = "{'a':[";
     memset(header + 6, ',', 1 << 20);
