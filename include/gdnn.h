@@ -58,7 +58,8 @@ typedef struct gdnn_batches gdnn_batches;
 /** A safetensors file that is open for reading. */
 typedef struct gdnn_file gdnn_file;
 
-/** Input past a limit is refused. */
+/** Input past a limit is refused. So is an input or a layer's result that has no elements, if its other sizes
+ * multiply to more than 2^28. */
 enum gdnn_limit {
     GDNN_MAX_RANK = 8,        /**< Axes of a tensor. Its elements number less than 2^48. */
     GDNN_MAX_NESTING = 32,    /**< Containers inside one another. */
