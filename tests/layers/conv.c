@@ -1,3 +1,4 @@
+#include "core/system.h"
 #include "layers/passes.h"
 #include "net/net.h"
 
@@ -172,7 +173,7 @@ static void expect_float64_sums(const geometry *g, int64_t precision) {
         bias_sums[channel] += floats(dy)[i];
     }
 
-    for (int32_t kernels = GDNN_KERNELS_PORTABLE, runs = 1; kernels <= GDNN_KERNELS_NEON; kernels++) {
+    for (int32_t kernels = GDNN_KERNELS_PORTABLE, runs = 1; kernels <= GDNN_LAST_ISA; kernels++) {
         /* bfloat16 has one set of kernels, so its runs differ in their threads. */
         if (precision == GDNN_BFLOAT16)
             OK(gdnn_context_set(ctx, GDNN_THREADS, runs));
