@@ -11,6 +11,17 @@ void gdnn_plan_set_input(gdnn_plan *plan, int32_t input, const gdnn_shape *shape
     plan->shaped = false;
 }
 
+/* No memory bounds such an array, yet a layer's loops would run along its other axes. */
+static gdnn_status refuse_vast_and_empty(gdnn_context *ctx, const gdnn_port *port) {
+    if (port->count) return GDNN_OK;
+    int64_t others = 1;
+    for (int32_t axis = 0; axis < port->shape.rank; axis++)
+        others *= gdnn_max(1, port->shape.size[axis]);
+    if (others <= 1 << 28) return GDNN_OK;
+    return gdnn_mismatch(ctx, "the other sizes of an empty array may multiply to at most 2^28, got shape %s",
+                         gdnn_shape_text(&port->shape).text);
+}
+
 static gdnn_status shape_node(gdnn_context *ctx, gdnn_node *node) {
     gdnn_op *op = &node->op;
     for (int32_t e = 0; e < op->input_count; e++)
@@ -21,7 +32,7 @@ static gdnn_status shape_node(gdnn_context *ctx, gdnn_node *node) {
         GDNN_TRY(gdnn_shape_check(ctx, &op->output.shape));
     }
     op->output.count = gdnn_shape_count(&op->output.shape);
-    return GDNN_OK;
+    return refuse_vast_and_empty(ctx, &op->output);
 }
 
 static void fit(gdnn_plan *plan, const gdnn_storage *storage, int64_t count) {
@@ -60,6 +71,8 @@ static void place_arrays(gdnn_plan *plan, gdnn_mode mode) {
 
 gdnn_status gdnn_plan_lay_out(gdnn_plan *plan, gdnn_mode mode) {
     if (plan->shaped && plan->mode == mode) return GDNN_OK;
+    for (int32_t i = 0; i < plan->input_count; i++)
+        GDNN_TRY(refuse_vast_and_empty(plan->ctx, &plan->nodes[i]->op.output));
     for (int32_t i = plan->input_count; !plan->shaped && i < plan->node_count; i++) {
         gdnn_node *node = plan->nodes[i];
         gdnn_status status = shape_node(plan->ctx, node);

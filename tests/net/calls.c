@@ -106,6 +106,18 @@ TEST(a_change_of_batch_size_leaves_no_trace) {
     }
 }
 
+TEST(an_empty_array_with_vast_other_axes_is_refused_where_it_arises) {
+    gdnn_net *net = KEEP(
+        gdnn_net_create(ctx, KEEP(CHAIN(ctx, gdnn_upsample(ctx, 1 << 20), gdnn_batch_norm(ctx, 4, NULL)))));
+    gdnn_tensor *y = empty_tensor();
+    OK(gdnn_predict(net, random_tensor(SHAPE(0, 4, 64)), y));
+    expect_shape(y, SHAPE(0, 4, 1 << 26));
+    FAILS(gdnn_predict(net, random_tensor(SHAPE(0, 4, 65)), y), GDNN_SHAPE_MISMATCH,
+          "layer 0 (upsample): the other sizes");
+    FAILS(gdnn_predict(net, random_tensor(SHAPE((int64_t)1 << 40, 4, 0)), y), GDNN_SHAPE_MISMATCH,
+          "at most 2^28, got shape (1099511627776, 4, 0)");
+}
+
 TEST(nothing_allocates_within_the_reserved_batch) {
     const trainer large = make_trainer(ctx, 70, 130);
     trainer t = large;

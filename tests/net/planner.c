@@ -1,4 +1,5 @@
 /* Random graphs, against their layers run one at a time: fusing and sharing memory may change no result. */
+#include "support/models.h"
 #include "support/properties.h"
 
 #include <stdio.h>
@@ -124,6 +125,21 @@ static void check_random_graph(void) {
 TEST(a_graph_equals_its_layers_run_one_at_a_time) {
     for (int trial = 0; trial < 400; trial++)
         check_random_graph();
+}
+
+TEST(a_convolution_with_another_reader_takes_in_neither_its_batch_norm_nor_its_pooling) {
+    gdnn_layer *conv = gdnn_conv2d(ctx, 2, 3, 3, 3, NULL), *norm = gdnn_batch_norm(ctx, 3, NULL);
+    gdnn_layer *pool = gdnn_max_pool2d(ctx, 2, 2, NULL),
+               *graph = KEEP(gdnn_graph(ctx, "x", "conv, norm, pool"));
+    OK(gdnn_write_parameter(norm, "bias", random_tensor(SHAPE(3))));
+    OK(gdnn_connect(graph, "conv", conv, "x") || gdnn_connect(graph, "norm", norm, "conv") ||
+       gdnn_connect(graph, "pool", pool, "conv"));
+    const gdnn_tensor *x = random_tensor(SHAPE(16, 2, 6, 6));
+    gdnn_tensor *y[] = {empty_tensor(), empty_tensor(), empty_tensor()};
+    OK(gdnn_predict_many(KEEP(gdnn_net_create(ctx, graph)), 1, &x, 3, y));
+    expect_equal(y[0], prediction_of(conv, x));
+    expect_equal(y[1], prediction_of(norm, y[0]));
+    expect_equal(y[2], prediction_of(pool, y[0]));
 }
 
 enum { LARGE = 130 }; /* enough for the fused step to update a weight from its tiles */
