@@ -12,12 +12,14 @@ static struct {
     const random_model *model;
 } first_subject;
 
-int seed_count(int usual) {
+int seed_count(void) {
     const char *given = getenv("TEST_CASES");
+    if (given) return (int)strtol(given, NULL, 10);
 #ifdef SANITIZED
-    usual /= 5;
+    return USUAL_SEEDS / 10;
+#else
+    return USUAL_SEEDS;
 #endif
-    return given ? (int)strtol(given, NULL, 10) : usual;
 }
 
 uint64_t first_seed(void) {
@@ -61,7 +63,7 @@ subject make_subject(recipe r, setup where) {
     if (!first_subject.model || first_subject.seed != r.seed) {
         first_subject.seed = r.seed;
         first_subject.model = s.model;
-        if (seed_count(0) == 1) print_model(s.model);
+        if (seed_count() == 1) print_model(s.model);
     }
     s.net = gdnn_net_create(s.context, s.layer);
     MUST(&s, gdnn_net_set(s.net, GDNN_PRECISION, where.precision));

@@ -5,14 +5,16 @@
 
 #include "hard/random_model.h"
 
-/* Runs the body with `seed` set to each of `count` seeds. */
-#define PROPERTY(name, count)                    \
+#define USUAL_SEEDS 250
+
+/* Runs the body once for each `seed`. */
+#define PROPERTY(name)                           \
     static void name##_for(uint64_t seed);       \
-    TEST_EACH(name, seed_count(count)) {         \
+    TEST_EACH(name, seed_count()) {              \
         name##_for(first_seed() + (uint64_t)_i); \
     }                                            \
     static void name##_for(uint64_t seed)
-int seed_count(int usual);
+int seed_count(void);
 uint64_t first_seed(void);
 
 /* Prints the seed and the model, and ends the test. */

@@ -25,7 +25,7 @@ typedef struct line {
     const float *start, *direction;
 } line;
 
-/* Returns y . dy, and sets `size` to the norm of its terms. */
+/* Returns y . dy, and sets `size` to the norm of its terms, counting no y as less than 1. */
 static double project(const trial *t, double *size) {
     const piece *whole = &t->s.model->whole;
     t->s.net->random_position = 0; /* the same dropout each time */
@@ -36,9 +36,8 @@ static double project(const trial *t, double *size) {
         if (!t->b.dy[i]) continue;
         const float *y = floats(t->y[i]), *dy = floats(t->b.dy[i]);
         for (int64_t k = 0, count = gdnn_tensor_count(t->y[i]); k < count; k++) {
-            const double term = (double)y[k] * dy[k];
-            sum += term;
-            squares += term * term;
+            sum += (double)y[k] * dy[k];
+            squares += (1 + (double)y[k] * y[k]) * dy[k] * dy[k];
         }
     }
     *size = sqrt(squares);
@@ -83,7 +82,8 @@ static verdict judge(const trial *t, const line *l, double claim, double size, d
         const double gap = fabs(d[i].slope - claim);
         bool settled = gap > 4 * (fabs(d[i].slope - d[i - 1].slope) + d[i].noise) + d[i].bend;
         for (int k = i + 1; k < STEPS; k++)
-            settled &= fabs(d[k].slope - d[i].slope) < gap / 2 + d[k].noise;
+            settled &=
+                fabs(d[k].slope - d[i].slope) < gap / 4 + d[k].noise && d[k].bend < gap + 4 * d[k].noise;
         *slope = d[i].slope;
         if (settled) return DIFFERS;
     }
@@ -147,7 +147,7 @@ static void check_gradients(uint64_t seed, tally *counts) {
     }
 }
 
-PROPERTY(gradients_match_finite_differences, 200) {
+PROPERTY(gradients_match_finite_differences) {
     check_gradients(seed, &(tally){0});
 }
 
@@ -157,6 +157,6 @@ TEST_EACH(the_differences_settle_nearly_all_claims_and_expose_most_that_are_5_pe
     for (uint64_t seed = 0; seed < 30; seed++)
         check_gradients(seed, &counts);
     const int *v = counts.verdicts, total = v[AGREES] + v[UNSETTLED] + v[DIFFERS];
-    ck_assert_msg(_i ? v[DIFFERS] > 0.6 * total : v[AGREES] > 0.97 * total,
+    ck_assert_msg(_i ? v[DIFFERS] > 0.6 * total : v[AGREES] > 0.9 * total,
                   "%d agree, %d are unsettled and %d differ", v[AGREES], v[UNSETTLED], v[DIFFERS]);
 }

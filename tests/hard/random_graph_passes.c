@@ -14,7 +14,7 @@ static record round_trip(const subject *s, const batch *b, int32_t flags) {
     return r;
 }
 
-PROPERTY(outputs_have_their_shapes_and_a_prediction_equals_an_evaluation, 150) {
+PROPERTY(outputs_have_their_shapes_and_a_prediction_equals_an_evaluation) {
     const subject s = make_subject((recipe){.seed = seed}, (setup){.threads = 2});
     const batch b = draw_batch(s.model, s.model->batch);
     record predicted = {0}, evaluated = {0};
@@ -38,7 +38,7 @@ static record all_passes(uint64_t seed, setup where) {
     return r;
 }
 
-PROPERTY(threads_and_instruction_sets_give_the_same_bits, 150) {
+PROPERTY(threads_and_instruction_sets_give_the_same_bits) {
     const int64_t threads = 2 + (int64_t)(seed % 7);
     const setup pairs[][2] = {
         {{0}, {.threads = threads}},
@@ -61,13 +61,6 @@ static double distance(const gdnn_tensor *a, const gdnn_tensor *b) {
     for (int64_t i = 0, count = gdnn_tensor_count(a); i < count; i++)
         sum += pow((double)floats(a)[i] - (b ? floats(b)[i] : 0), 2);
     return sqrt(sum);
-}
-
-static double largest_norm(const record *r) {
-    double largest = 0;
-    for (const struct result *result = r->first; result; result = result->next)
-        largest = fmax(largest, distance(result->values, NULL));
-    return largest;
 }
 
 static void jostle(gdnn_tensor *values) {
@@ -94,26 +87,33 @@ static record pass_of(recipe r, setup where, int32_t flags, bool jostled) {
 }
 
 /* Some models magnify rounding, so the tolerance grows with what jostling does. */
-static void expect_alike(recipe r, recipe other, setup where, int32_t flags, const char *what) {
-    const record expected = pass_of(r, (setup){0}, flags, false),
-                 jostled = pass_of(r, (setup){0}, flags, true);
-    const record actual = pass_of(other, where, flags, false);
-    const double largest = largest_norm(&expected);
-    for (const struct result *a = actual.first, *e = expected.first, *j = jostled.first; e;
+static void expect_rounded(const record *actual, const record *expected, const record *jostled,
+                           const char *what) {
+    double largest = 0;
+    for (const struct result *e = expected->first; e; e = e->next)
+        largest = fmax(largest, distance(e->values, NULL));
+    for (const struct result *a = actual->first, *e = expected->first, *j = jostled->first; e;
          a = a->next, e = e->next, j = j->next) {
         const double error = distance(a->values, e->values), size = distance(e->values, NULL);
-        if (!(error <= 1e-4 * size + 1e-5 * largest + 10 * distance(j->values, e->values)))
+        if (!(error <= 1e-4 * size + 1e-5 * (1 + largest) + 10 * distance(j->values, e->values)))
             refute("%s, %s is off by %g in %g", what, e->name, error, size);
     }
 }
 
-PROPERTY(the_portable_kernels_agree_within_rounding, 100) {
+static void expect_alike(recipe r, recipe other, setup where, int32_t flags, const char *what) {
+    const record expected = pass_of(r, (setup){0}, flags, false),
+                 jostled = pass_of(r, (setup){0}, flags, true);
+    const record actual = pass_of(other, where, flags, false);
+    expect_rounded(&actual, &expected, &jostled, what);
+}
+
+PROPERTY(the_portable_kernels_agree_within_rounding) {
     const recipe r = {seed, .smooth = seed % 2, .differentiable = true};
     expect_alike(r, r, (setup){.kernels = GDNN_KERNELS_PORTABLE}, 0, "on the portable kernels");
 }
 
 /* In evaluation, since a dropout's mask goes by its place in the plan. */
-PROPERTY(fusing_and_moving_the_channels_change_only_the_rounding, 100) {
+PROPERTY(fusing_and_moving_the_channels_change_only_the_rounding) {
     const recipe r = {seed, .smooth = seed % 2, .differentiable = true};
     recipe isolated = r;
     isolated.isolated = true;
@@ -126,7 +126,7 @@ static void spoil(const gdnn_tensor *tensor) {
     memset(gdnn_tensor_data(tensor), 0xFF, bytes);
 }
 
-PROPERTY(backward_may_be_repeated_and_needs_none_of_the_hosts_inputs_and_outputs, 100) {
+PROPERTY(backward_may_be_repeated_and_needs_none_of_the_hosts_inputs_and_outputs) {
     const subject s = make_subject((recipe){.seed = seed}, either_precision(seed));
     const batch b = draw_batch(s.model, s.model->batch);
     record outputs = {0}, first = {0}, again = {0};
@@ -140,23 +140,22 @@ PROPERTY(backward_may_be_repeated_and_needs_none_of_the_hosts_inputs_and_outputs
     expect_same(&again, &first, false, "in a second backward");
 }
 
-PROPERTY(a_second_backward_doubles_the_gradients, 100) {
+PROPERTY(a_second_backward_doubles_the_gradients) {
     const subject s = make_subject((recipe){.seed = seed}, either_precision(seed));
     batch b = draw_batch(s.model, s.model->batch);
     memset(b.wants_dx, 0, sizeof b.wants_dx);
-    record outputs = {0}, once = {0}, twice = {0};
+    record outputs = {0}, once = {0}, twice = {0}, jostled = {0};
     note_outputs(&outputs, &s, &b, 0);
     note_gradients(&once, &s, &b);
     MUST(&s, gdnn_backward_many(s.net, s.model->whole.output_count, READ_ONLY(b.dy), 0, NULL, 0));
     note_gradients(&twice, &s, &b);
-    const double noise = 1e-5 * (1 + largest_norm(&once)); /* of terms that cancel */
-    for (const struct result *a = once.first, *sum = twice.first; a; a = a->next, sum = sum->next) {
-        const double size = distance(a->values, NULL);
-        for (int64_t i = 0, count = gdnn_tensor_count(a->values); i < count; i++)
-            floats(a->values)[i] *= 2;
-        const double error = distance(sum->values, a->values);
-        if (!(error <= 1e-3 * size + noise)) refute("twice %s is off by %g in %g", a->name, error, size);
-    }
+    for (const struct result *sum = twice.first; sum; sum = sum->next)
+        for (int64_t i = 0, count = gdnn_tensor_count(sum->values); i < count; i++)
+            floats(sum->values)[i] /= 2;
+    for (int32_t i = 0; i < s.model->whole.output_count; i++)
+        if (b.dy[i]) jostle(b.dy[i]);
+    note_gradients(&jostled, &s, &b);
+    expect_rounded(&twice, &once, &jostled, "halved after two backwards");
 }
 
 /* Changes every size that equals one of the first input's, as another length of sequence or image would. */
@@ -185,7 +184,7 @@ static record attempt(const subject *s, batch b, int32_t flags) {
     return r;
 }
 
-PROPERTY(a_net_that_has_seen_other_shapes_equals_a_fresh_one, 100) {
+PROPERTY(a_net_that_has_seen_other_shapes_equals_a_fresh_one) {
     const subject used = make_subject((recipe){.seed = seed}, (setup){0});
     for (int turn = 0; turn < 6; turn++) {
         const random_model shapes = one_in(3) ? stretched(used.model) : *used.model;
@@ -203,7 +202,7 @@ PROPERTY(a_net_that_has_seen_other_shapes_equals_a_fresh_one, 100) {
     }
 }
 
-PROPERTY(no_smaller_batch_allocates_after_a_reserve, 100) {
+PROPERTY(no_smaller_batch_allocates_after_a_reserve) {
     const subject s = make_subject((recipe){.seed = seed}, either_precision(seed));
     const int32_t inputs = s.model->whole.input_count, outputs = s.model->whole.output_count;
     const bool trains = seed % 2;

@@ -6,8 +6,6 @@
 #include "layers/window.h"
 #include "net/net.h"
 
-#define SEEDS 100 /* the fewest that a property runs */
-
 typedef struct sights {
     const char *names[128];
     int count;
@@ -91,7 +89,7 @@ static const char *const features[] = {
 
 TEST(the_first_seeds_reach_every_kind_and_every_way) {
     sights seen = {0};
-    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+    for (uint64_t seed = 0; seed < USUAL_SEEDS; seed++) {
         const subject s = make_subject((recipe){.seed = seed}, (setup){0});
         const gdnn_plan *plan = &s.net->plan;
         const batch b = draw_batch(s.model, s.model->batch);

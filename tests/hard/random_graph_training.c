@@ -155,13 +155,13 @@ static record train(uint64_t seed, setup where, bool fused) {
     return finish(&r, 0, fused);
 }
 
-PROPERTY(the_fused_step_equals_the_separate_calls, 150) {
+PROPERTY(the_fused_step_equals_the_separate_calls) {
     const setup where = either_precision(seed);
     const record separate = train(seed, where, false), fused = train(seed, where, true);
     expect_same(&fused, &separate, false, "after fused steps");
 }
 
-PROPERTY(threads_and_instruction_sets_train_to_the_same_bits, 100) {
+PROPERTY(threads_and_instruction_sets_train_to_the_same_bits) {
     const setup where = either_precision(seed);
     setup other = where;
     other.threads = 2 + (int64_t)(seed % 7);
@@ -172,7 +172,7 @@ PROPERTY(threads_and_instruction_sets_train_to_the_same_bits, 100) {
 }
 
 /* The model may drop the bad number on its way, or saturate at it, and then the step stands. */
-PROPERTY(a_bad_input_is_refused_without_a_trace_or_else_leaves_the_weights_finite, 100) {
+PROPERTY(a_bad_input_is_refused_without_a_trace_or_else_leaves_the_weights_finite) {
     run r = start(seed, either_precision(seed));
     const piece *whole = &r.s.model->whole;
     const lesson l = draw_lesson(&r);
@@ -221,7 +221,7 @@ static run resume(uint64_t seed, const gdnn_tensor *checkpoint) {
     return r;
 }
 
-PROPERTY(saving_loading_and_continuing_equals_continuing, 100) {
+PROPERTY(saving_loading_and_continuing_equals_continuing) {
     const int pause = (int)(seed % STEPS);
     run whole = start(seed, (setup){0});
     take_steps(&whole, 0, pause, true);

@@ -4,18 +4,20 @@
 #include <stdlib.h>
 
 static const scale scales[] = {
-    {5, 7, 5, 6, 300, 20000},         /* small, so that many cases cost little */
-    {5, 7, 5, 6, 300, 20000},         /* again */
-    {9, 35, 19, 9, 1500, 100000},     /* a vector or two */
-    {45, 20, 7, 14, 2000, 100000},    /* images side by side in the lanes */
-    {20, 140, 70, 16, 9000, 3000000}, /* threads, blocks and Winograd's way */
-    {700, 40, 18, 5, 300, 30000},     /* weight gradients that are summed in pieces */
-    {6, 400, 140, 5, 20000, 2000000}, /* weights that a fused step updates from their tiles */
+    {5, 7, 5, 6, 300, 20000, NO_LAYER},             /* small, so that many cases cost little */
+    {5, 7, 5, 6, 300, 20000, NO_LAYER},             /* again */
+    {9, 35, 19, 9, 1500, 100000, NO_LAYER},         /* a vector or two */
+    {45, 20, 7, 14, 2000, 100000, CONVOLUTIONS},    /* images side by side in the lanes */
+    {20, 140, 70, 16, 9000, 3000000, NO_LAYER},     /* threads, blocks and Winograd's way */
+    {700, 40, 18, 5, 300, 30000, NO_LAYER},         /* weight gradients that are summed in pieces */
+    {6, 400, 140, 5, 20000, 2000000, DENSE_LAYERS}, /* weights that a fused step updates from their tiles */
 };
 
 static port draw_input(const scale *s) {
-    port x = {(int32_t)random_between(2, 4), .size = {-1}};
-    const bool sequence = x.rank == 2 || (x.rank == 3 && one_in(2));
+    const int64_t least_rank = s->favours == CONVOLUTIONS ? 3 : 2;
+    port x = {(int32_t)random_between(least_rank, s->favours == DENSE_LAYERS && one_in(2) ? 2 : 4),
+              .size = {-1}};
+    const bool sequence = x.rank == 2 || (x.rank == 3 && s->favours != CONVOLUTIONS && one_in(2));
     for (int32_t axis = 1; axis < x.rank; axis++)
         if (sequence)
             x.size[axis] = draw_size(axis == x.rank - 1 ? s->width : 5 * s->side);

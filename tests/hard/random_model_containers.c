@@ -11,6 +11,11 @@ static void append(piece *container, const piece *child) {
     memcpy(container->outputs, child->outputs, sizeof child->outputs);
 }
 
+static void isolate(const generator *g, piece *p) {
+    if (g->recipe.isolated && p->output_count == 1)
+        p->layer = CHAIN(g->context, p->layer, gdnn_flatten(g->context, 0, 0));
+}
+
 static gdnn_layer *through_a_vector(gdnn_context *context, port from, port to) {
     const int64_t waist = random_between(2, 9);
     gdnn_layer *in = gdnn_dense(context, count_of(from), waist, NULL);
@@ -141,7 +146,9 @@ static value *provide(wiring *w, port wanted) {
 static void add_step(wiring *w, int depth) {
     value *sources[GDNN_MAX_PORTS] = {any_real(w)};
     piece p;
-    if (w->allowed.indices && one_in(10)) {
+    if (draw_follower(w->g, sources[0]->port, &p)) { /* whose source may have other readers */
+        isolate(w->g, &p);
+    } else if (w->allowed.indices && one_in(10)) {
         draw_embedding(w->g, sources[0]->port, &p);
         sources[0] = provide(w, p.inputs[0]);
     } else {
@@ -201,14 +208,9 @@ static bool reuse(generator *g, port x, rights allowed, piece *p) {
     return true;
 }
 
-static void isolate(const generator *g, piece *p) {
-    if (g->recipe.isolated && p->output_count == 1)
-        p->layer = CHAIN(g->context, p->layer, gdnn_flatten(g->context, 0, 0));
-}
-
 static void draw_leaves(generator *g, port x, rights allowed, piece *p) {
     draw_leaf(g, x, allowed, p);
-    for (piece next; draw_follower(g, p->outputs[0], &next); append(p, &next)) {
+    for (piece next; !one_in(4) && draw_follower(g, p->outputs[0], &next); append(p, &next)) {
         isolate(g, p);
         p->layer = CHAIN(g->context, p->layer);
     }

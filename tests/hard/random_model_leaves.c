@@ -284,7 +284,7 @@ static leaf_maker *const makers[] = {
     convolution, pooling,    pooling,    pooling,     batch_norm,  batch_norm,  other_norm,  other_norm,
     recurrent,   recurrent,  recurrent,  attention,   attention,   arithmetic,  arithmetic,  concatenate,
     resize,      softmax,    dropout,    scale_shift, slice,       reshape,     flatten,     permute,
-    last_step,   positions,  custom,
+    last_step,   positions,  positions,  custom,
 };
 
 static bool fits(const generator *g, port x, port y) {
@@ -303,8 +303,10 @@ static bool try_leaf(generator *g, leaf_maker *make, port x, rights allowed, pie
 }
 
 void draw_leaf(generator *g, port x, rights allowed, piece *p) {
-    while (!try_leaf(g, makers[random_below(COUNT(makers))], x, allowed, p))
-        continue;
+    leaf_maker *favourite = g->scale.favours == CONVOLUTIONS ? convolution : dense;
+    bool made = g->scale.favours && one_in(2) && try_leaf(g, favourite, x, allowed, p);
+    while (!made)
+        made = try_leaf(g, makers[random_below(COUNT(makers))], x, allowed, p);
     g->leaves_left--;
 }
 
@@ -314,7 +316,8 @@ bool draw_follower(generator *g, port x, piece *p) {
     while (at < COUNT(block) && block[at] != (g->latest == dense ? batch_norm : g->latest))
         at++;
     while (++at < COUNT(block))
-        if (block[at] == batch_norm ? one_in(4) : one_in(2)) return try_leaf(g, block[at], x, (rights){0}, p);
+        if (block[at] == batch_norm ? one_in(3) : !one_in(3))
+            return try_leaf(g, block[at], x, (rights){0}, p);
     return false;
 }
 

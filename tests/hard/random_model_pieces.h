@@ -6,8 +6,9 @@
 
 /* How large a model's arrays may be. */
 typedef struct scale {
-    int64_t batch, width, channels, side; /* the most of each */
-    int64_t elements, multiplies;         /* of a layer, for one example */
+    int64_t batch, width, channels, side;                  /* the most of each */
+    int64_t elements, multiplies;                          /* of a layer, for one example */
+    enum { NO_LAYER, CONVOLUTIONS, DENSE_LAYERS } favours; /* to reach what only these do at this scale */
 } scale;
 
 /* Makes a leaf, or gives NULL if what it drew does not suit the input. */
