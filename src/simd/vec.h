@@ -19,7 +19,11 @@
 #include <stdint.h>
 #include <string.h>
 
+#ifdef __OPTIMIZE__
 #define INLINE static inline __attribute__((always_inline))
+#else
+#define INLINE static inline /* each inlined call would keep its own stack, and overflow a worker's */
+#endif
 
 /* Stands before a loop whose count is a constant after inlining, so that its arrays live in registers. */
 #ifdef __clang__
