@@ -76,7 +76,7 @@ static int64_t lay_out(const gdnn_op *op, float *base, gdnn_head_arrays *arrays)
         arrays->k = (gdnn_place){base + wide_at + (a->cross ? 0 : width), wide};
         arrays->v = (gdnn_place){arrays->k.data + width, wide};
     }
-    return wide_at + op->inputs[a->cross].count / width * wide + GDNN_LINE;
+    return wide_at + op->inputs[a->cross].count / width * wide;
 }
 
 static gdnn_status check_inputs(gdnn_context *ctx, const gdnn_op *op) {

@@ -208,6 +208,7 @@ static void mix_into_keys(const band *b, const gdnn_scores *s, gdnn_place rows, 
                 .start_stride = sums.stride,
                 .c = sums.data + i * sums.stride + j,
                 .c_stride = sums.stride,
+                .ragged_b = true, /* another thread may be writing what lies beyond */
             });
 }
 

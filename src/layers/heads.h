@@ -4,7 +4,7 @@
 #include "core/context.h"
 #include "kernels/matrix.h"
 
-/* Each is (batch x positions, heads x size), and readable for a cache line past its end. */
+/* Each is (batch x positions, heads x size). */
 typedef struct gdnn_head_arrays {
     gdnn_place q, k, v, mixed;
 } gdnn_head_arrays;
