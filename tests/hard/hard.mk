@@ -25,4 +25,6 @@ test-tsan: ## Run the tests under ThreadSanitizer; takes ONLY
 	TSAN_OPTIONS='halt_on_error=1 die_after_fork=0 atexit_sleep_ms=0' $(MAKE) BUILD=$(BUILD)/tsan CC=gcc \
 		CFLAGS='-O2 -g1 -fsanitize=thread' test
 
-test-hard: test-tsan test-asan coverage test-hard-suites test-fuzz ## Run the slow suites, the sanitizers, the fuzzers and coverage
+# On every CPU, unless told a number, and the longest first.
+test-hard: ## Run the slow suites, the sanitizers, the fuzzers and coverage
+	$(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) --output-sync=target test-asan test-tsan coverage test-fuzz test-hard-suites
