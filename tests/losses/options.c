@@ -8,14 +8,15 @@
 static void expect_loss(gdnn_loss *loss, gdnn_tensor *y, gdnn_tensor *target, gdnn_tensor *weights,
                         double sum, const double *gradient, double divisor) {
     gdnn_tensor *first = NULL;
-    double first_value = 0, value;
+    double first_value = 0, value, alone;
     for (int set = GDNN_KERNELS_PORTABLE; set <= GDNN_LAST_ISA; set++) {
         if (gdnn_context_set(ctx, GDNN_KERNELS, set)) continue;
         OK(gdnn_context_set(ctx, GDNN_THREADS, set));
         gdnn_tensor *dy = random_tensor(gdnn_tensor_rank(y), gdnn_tensor_shape(y));
         const int64_t allocations = allocator.calls;
         OK(gdnn_loss_eval_weighted(loss, y, target, weights, &value, dy));
-        ck_assert_int_eq(allocator.calls, allocations);
+        OK(gdnn_loss_eval_weighted(loss, y, target, weights, &alone, NULL));
+        ck_assert(allocator.calls == allocations && alone == value);
         expect_near(value, divisor ? sum / divisor : 0, 1e-5, "the loss", set);
         for (int64_t i = 0; i < gdnn_tensor_count(y); i++)
             expect_near(floats(dy)[i] * (divisor ? divisor : 1), gradient[i], 1e-5, "dy", i);

@@ -170,3 +170,12 @@ TEST(settings_out_of_range_are_refused) {
     OK(gdnn_loss_get(loss, GDNN_IGNORE_INDEX, &ignored));
     ck_assert(ignored == -100);
 }
+
+/* The sizes are refused before any element is read. */
+TEST(more_classes_than_an_index_holds_are_refused) {
+    float first = 0;
+    const gdnn_tensor *y = KEEP(gdnn_tensor_wrap(ctx, GDNN_F32, SHAPE(1, (int64_t)1 << 31), &first));
+    FAILS(gdnn_loss_eval(KEEP(gdnn_cross_entropy(ctx)), y, random_indices(1, SHAPE(1)), NULL, NULL),
+          GDNN_INVALID_ARGUMENT, "limit of 2^31 - 1");
+    FAILS(gdnn_argmax(y, empty_tensor()), GDNN_SHAPE_MISMATCH, "2^31 - 1 classes");
+}

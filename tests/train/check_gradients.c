@@ -133,3 +133,25 @@ TEST(a_loss_of_another_context_is_taken_and_fails_in_the_layers) {
     FAILS(gdnn_check_gradients(layer, loss, 1, &x, x, 0.01, NULL), GDNN_SHAPE_MISMATCH, "the target");
     ck_assert_int_eq(gdnn_error_status(other), GDNN_OK);
 }
+
+static int calls_left;
+
+static void fail_when_due(void) {
+    probe.shape_result = probe.forward_result = probe.backward_result = !calls_left--;
+}
+
+TEST_EACH(a_callback_or_an_allocation_that_fails_at_any_point_ends_the_check, 2) {
+    gdnn_layer *layer = KEEP(gain_layer(ctx, &probe));
+    gdnn_loss *loss = KEEP(gdnn_mse(ctx));
+    const gdnn_tensor *x = random_tensor(SHAPE(2));
+    if (_i) probe.on_call = fail_when_due;
+    int failures = 0;
+    for (;; failures++) {
+        calls_left = failures;
+        allocator.fail_at = _i ? -1 : allocator.calls + failures;
+        const gdnn_status status = gdnn_check_gradients(layer, loss, 1, &x, x, 0.01, NULL);
+        if (!status) break;
+        ck_assert_int_eq(status, _i ? GDNN_CALLBACK_FAILED : GDNN_OUT_OF_MEMORY);
+    }
+    ck_assert(failures > 10 && calls_left >= 0); /* so no failure went unnoticed */
+}

@@ -273,6 +273,28 @@ TEST_EACH(a_fault_on_one_rank_refuses_the_step_on_all, COUNT(faults)) {
     expect_ranks_equal(flat_parameters(ranks[0].model));
 }
 
+TEST(several_ranks_that_fail_are_counted) {
+    make_ranks(3, PLAIN);
+    all_do(join);
+    all_do(draw);
+    ranks[0].loss = ranks[2].loss = NULL;
+    on_all_ranks(step);
+    expect_status(&ranks[0], GDNN_INVALID_ARGUMENT, "the loss is NULL");
+    expect_status(&ranks[1], GDNN_RANK_FAILED, "2 ranks failed");
+}
+
+TEST(a_batch_whose_labels_are_all_ignored_moves_nothing) {
+    make_ranks(2, PLAIN);
+    for (int i = 0; i < EXAMPLES; i++)
+        ((int32_t *)gdnn_tensor_data(labels))[i] = -100;
+    all_do(join);
+    all_do(draw);
+    const gdnn_tensor *weights = flat_parameters(ranks[0].model);
+    all_do(step);
+    ck_assert(ranks[1].value == 0);
+    expect_ranks_equal(weights);
+}
+
 TEST(a_step_with_no_examples_anywhere_is_refused) {
     make_ranks(2, PLAIN);
     all_do(join);
