@@ -9,6 +9,6 @@ $(EXAMPLE_CHECKS:%=test-example-%): test-example-%: $(BUILD)/examples/% FORCE
 	tests/examples/check $<
 
 test-example-races: FORCE
-	$(MAKE) BUILD=$(BUILD)/tsan IO=0 BLAS=none CFLAGS='-O1 -g -fsanitize=thread' test-example-serve
+	+$(UNDER_TSAN) test-example-serve
 
 test-examples: $(EXAMPLE_CHECKS:%=test-example-%) test-example-races ## Run the examples and check their results; takes SEEDS

@@ -21,9 +21,11 @@ test-asan: ## Run both test programs under AddressSanitizer and UndefinedBehavio
 		CFLAGS='-O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all' $(BOTH_PROGRAMS)
 
 # Tests start threads after fork().
+UNDER_TSAN = TSAN_OPTIONS='halt_on_error=1 die_after_fork=0 atexit_sleep_ms=0' \
+	$(MAKE) BUILD=$(BUILD)/tsan CC=gcc BLAS=none CFLAGS='-O2 -g1 -fsanitize=thread'
+
 test-tsan: ## Run the tests under ThreadSanitizer; takes ONLY
-	TSAN_OPTIONS='halt_on_error=1 die_after_fork=0 atexit_sleep_ms=0' $(MAKE) BUILD=$(BUILD)/tsan CC=gcc \
-		CFLAGS='-O2 -g1 -fsanitize=thread' test
+	+$(UNDER_TSAN) test
 
 # On every CPU, unless told a number, and the longest first.
 test-hard: ## Run the slow suites, the sanitizers, the fuzzers and coverage

@@ -58,6 +58,10 @@ static void elements(int64_t size) {
     gdnn_tensor_free(gdnn_tensor_wrap(ctx, GDNN_U8, SHAPE(size), &unread));
 }
 
+static void empty_span(int64_t size) {
+    run(gdnn_relu(ctx), 1, 1, random_tensor(SHAPE(size, 0)));
+}
+
 static void features(int64_t size) {
     gdnn_layer_free(
         gdnn_layer_norm(ctx, size, &(gdnn_norm_options){sizeof(gdnn_norm_options), .no_affine = 1}));
@@ -171,6 +175,8 @@ static const struct limit {
 } limits[] = {
     {axes, 8, "to 8, got 9", "| Axes of a tensor | 8 |"},
     {elements, ((int64_t)1 << 48) - 1, "2^48", "| Elements of a tensor | under 2^48 |"},
+    {empty_span, 1 << 28, "2^28",
+     "| The product of the other sizes, in an input or a result with no elements | 2^28 |"},
     {features, INT32_MAX, "2147483647", "| Features, channels or classes | under 2^31 |"},
     {nesting, 32, "32", "| Containers inside one another | 32 |"},
     {layers, 262144, "262144",
@@ -190,7 +196,8 @@ TEST_EACH(the_limit_works_and_one_more_is_refused_by_name, COUNT(limits)) {
     limits[_i].attempt(limits[_i].last);
     OK(gdnn_error_status(ctx));
     limits[_i].attempt(limits[_i].last + 1);
-    FAILS(gdnn_error_status(ctx), GDNN_INVALID_ARGUMENT, limits[_i].message);
+    FAILS(gdnn_error_status(ctx),
+          limits[_i].attempt == empty_span ? GDNN_SHAPE_MISMATCH : GDNN_INVALID_ARGUMENT, limits[_i].message);
 }
 
 TEST(the_manual_states_each_limit) {
