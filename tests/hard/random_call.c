@@ -120,8 +120,7 @@ static const char *const recipes[] = {
     "OPTIMIZER distribute distributed_train_step distributed_train_step forward backward distributed_step",
     "clone blend net_create OPTIMIZER forward_many",
     "save_bytes file_open load_model load_weights net_create OPTIMIZER",
-    "OPTIMIZER train_step_many save_bytes train_step_many file_wrap load_checkpoint train_step_many "
-    "load_tensor",
+    "OPTIMIZER train_step_many save_bytes train_step file_wrap load_checkpoint train_step load_tensor",
     "save_npy_bytes load_npy_bytes load_npy",
     "tensor_wrap tensor_rebind",
     "context_create",
