@@ -15,7 +15,7 @@
 #define SEQUENCES 10000
 #endif
 
-enum { ROUNDS = 24, CPU_SECONDS = 20 /* for one sequence */ };
+enum { ROUNDS = 24, CPU_SECONDS = 100 /* for one sequence, with room for instrumented builds */ };
 
 struct scene scene;
 static call_rule rules[256];
