@@ -1,8 +1,7 @@
 /* A model flattened into a list of operations, and where their data lies in one arena.
  *
  * The list, its fusions and who shares memory follow from the structure alone, and are settled once. Shapes
- * and offsets are worked out again whenever the inputs' shapes change, which allocates nothing.
- */
+ * and offsets are worked out again whenever the inputs' shapes change, which allocates nothing. */
 #pragma once
 
 #include "net/walk.h"

@@ -92,12 +92,13 @@ static void expect_rounded(const record *actual, const record *expected, const r
     double largest = 0;
     for (const struct result *e = expected->first; e; e = e->next)
         largest = fmax(largest, distance(e->values, NULL));
-    for (const struct result *a = actual->first, *e = expected->first, *j = jostled->first; e;
-         a = a->next, e = e->next, j = j->next) {
+    const struct result *a = actual->first, *e = expected->first, *j = jostled->first;
+    for (; a && e && j; a = a->next, e = e->next, j = j->next) {
         const double error = distance(a->values, e->values), size = distance(e->values, NULL);
         if (!(error <= 1e-4 * size + 1e-5 * (1 + largest) + 10 * distance(j->values, e->values)))
             refute("%s, %s is off by %g in %g", what, e->name, error, size);
     }
+    if (a || e) refute("%s, there is another number of results", what);
 }
 
 static void expect_alike(recipe r, recipe other, setup where, int32_t flags, const char *what) {

@@ -109,7 +109,7 @@ static value *add_input(wiring *w, port p) {
 }
 
 /* Returns the layer's last output. */
-static value *connect(wiring *w, const piece *p, value *const *sources) {
+static value *attach(wiring *w, const piece *p, value *const *sources) {
     connection *c = &w->connections[w->connection_count];
     c->layer = p->layer;
     sprintf(c->name, "n%d", w->connection_count++);
@@ -131,7 +131,7 @@ static value *adapted(wiring *w, value *v, port wanted) {
     if (same_port(v->port, wanted)) return v;
     piece adapter;
     draw_adapter(w->g, v->port, wanted, &adapter);
-    return connect(w, &adapter, &v);
+    return attach(w, &adapter, &v);
 }
 
 static value *provide(wiring *w, port wanted) {
@@ -156,7 +156,7 @@ static void add_step(wiring *w, int depth) {
     }
     for (int32_t i = 1; i < p.input_count; i++)
         sources[i] = provide(w, p.inputs[i]);
-    connect(w, &p, sources);
+    attach(w, &p, sources);
 }
 
 /* Gives all that nothing reads and now and then more, in the last one's shape if they are to be summed. */
