@@ -32,7 +32,7 @@ static gdnn_status shape_node(gdnn_context *ctx, gdnn_node *node) {
         GDNN_TRY(gdnn_shape_check(ctx, &op->output.shape));
     }
     op->output.count = gdnn_shape_count(&op->output.shape);
-    return refuse_vast_and_empty(ctx, &op->output);
+    return GDNN_OK;
 }
 
 static void fit(gdnn_plan *plan, const gdnn_storage *storage, int64_t count) {
@@ -69,16 +69,24 @@ static void place_arrays(gdnn_plan *plan, gdnn_mode mode) {
     plan->mode = mode;
 }
 
-gdnn_status gdnn_plan_lay_out(gdnn_plan *plan, gdnn_mode mode) {
-    if (plan->shaped && plan->mode == mode) return GDNN_OK;
-    for (int32_t i = 0; i < plan->input_count; i++)
-        GDNN_TRY(refuse_vast_and_empty(plan->ctx, &plan->nodes[i]->op.output));
-    for (int32_t i = plan->input_count; !plan->shaped && i < plan->node_count; i++) {
+static gdnn_status shape_nodes(gdnn_plan *plan) {
+    for (int32_t i = plan->input_count; i < plan->node_count; i++) {
         gdnn_node *node = plan->nodes[i];
         gdnn_status status = shape_node(plan->ctx, node);
         if (status) return gdnn_blame(plan->ctx, status, node->path, node->layer);
     }
+    for (int32_t i = 0; i < plan->node_count; i++) { /* second, as a layer's own refusal says more */
+        const gdnn_node *node = plan->nodes[i];
+        gdnn_status status = refuse_vast_and_empty(plan->ctx, &node->op.output);
+        if (status) return node->layer ? gdnn_blame(plan->ctx, status, node->path, node->layer) : status;
+    }
     plan->shaped = true;
+    return GDNN_OK;
+}
+
+gdnn_status gdnn_plan_lay_out(gdnn_plan *plan, gdnn_mode mode) {
+    if (plan->shaped && plan->mode == mode) return GDNN_OK;
+    if (!plan->shaped) GDNN_TRY(shape_nodes(plan));
     place_arrays(plan, mode);
     return GDNN_OK;
 }

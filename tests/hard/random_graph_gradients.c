@@ -80,7 +80,8 @@ static verdict judge(const trial *t, const line *l, double claim, double size, d
     }
     for (int i = 1; i < STEPS; i++) {
         const double gap = fabs(d[i].slope - claim);
-        bool settled = gap > 4 * (fabs(d[i].slope - d[i - 1].slope) + d[i].noise) + d[i].bend;
+        bool settled =
+            gap > 4 * (fabs(d[i].slope - d[i - 1].slope) + d[i].noise) + fmax(d[i].bend, d[i - 1].bend / 4);
         for (int k = i + 1; k < STEPS; k++)
             settled &=
                 fabs(d[k].slope - d[i].slope) < gap / 4 + d[k].noise && d[k].bend < gap + 4 * d[k].noise;

@@ -114,6 +114,7 @@ TEST(an_empty_array_with_vast_other_axes_is_refused_where_it_arises) {
     expect_shape(y, SHAPE(0, 4, 1 << 26));
     FAILS(gdnn_predict(net, random_tensor(SHAPE(0, 4, 65)), y), GDNN_SHAPE_MISMATCH,
           "layer 0 (upsample): the other sizes");
+    net = KEEP(gdnn_net_create(ctx, KEEP(gdnn_batch_norm(ctx, 4, NULL))));
     FAILS(gdnn_predict(net, random_tensor(SHAPE((int64_t)1 << 40, 4, 0)), y), GDNN_SHAPE_MISMATCH,
           "at most 2^28, got shape (1099511627776, 4, 0)");
 }
