@@ -64,6 +64,17 @@ TEST(an_owning_output_takes_the_type_and_shape_of_the_result) {
     expect_equal(y, tensor_of((float[]){0, 2, 3}, SHAPE(3, 1)));
 }
 
+TEST(a_wrapped_output_of_indices_must_have_their_type_and_shape) {
+    int32_t data[4] = {0};
+    const gdnn_tensor *y = tensor_of((float[]){1, 2, 3, 6, 5, 4}, SHAPE(2, 3));
+    FAILS(gdnn_argmax(y, KEEP(gdnn_tensor_wrap(ctx, GDNN_U8, SHAPE(2), data))), GDNN_INVALID_ARGUMENT,
+          "must be I32, got U8");
+    FAILS(gdnn_argmax(y, KEEP(gdnn_tensor_wrap(ctx, GDNN_I32, SHAPE(3), data))), GDNN_SHAPE_MISMATCH,
+          "shape (2), got (3)");
+    OK(gdnn_argmax(y, KEEP(gdnn_tensor_wrap(ctx, GDNN_I32, SHAPE(2), data + 1))));
+    ck_assert(data[1] == 2 && data[2] == 0);
+}
+
 TEST(a_wrapped_output_must_fit_and_be_writable_and_apart) {
     float data[] = {-1, 2, -3, 4, 5};
     double wide[2];
