@@ -4,7 +4,7 @@ FUZZERS ?= safetensors architecture npy idx
 DURATION ?= 600
 FUZZ_CC ?= clang
 
-.PHONY: fuzz test-fuzz fuzzers
+.PHONY: fuzz test-fuzz
 
 IN_FUZZ_BUILD = $(MAKE) BUILD=$(BUILD)/fuzz FUZZING=1 CC=$(FUZZ_CC) IO=1 BLAS=none \
 	CFLAGS='-O1 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all'
@@ -17,11 +17,11 @@ test-fuzz: ## Fuzz each reader briefly, from the same seeds each time
 
 ifdef FUZZING
 
-# About 15 seconds each.
-FUZZ_RUNS_safetensors := 10000
-FUZZ_RUNS_architecture := 10000
+# From 10 to 15 seconds each.
+FUZZ_RUNS_safetensors := 15000
+FUZZ_RUNS_architecture := 50000
 FUZZ_RUNS_npy := 300000
-FUZZ_RUNS_idx := 100000
+FUZZ_RUNS_idx := 200000
 
 FUZZ_OBJECTS := $(BUILD)/objects/tests/fuzz
 FUZZ_LIMITS := -rss_limit_mb=1024 -malloc_limit_mb=64 -timeout=60 -max_len=16384
@@ -29,8 +29,6 @@ FUZZ_LIMITS := -rss_limit_mb=1024 -malloc_limit_mb=64 -timeout=60 -max_len=16384
 # Clang takes minutes to sanitize each unrolled kernel, and their branches are no guide. The fuzzers run only
 # the portable ones.
 $(BUILD)/objects/src/kernels/%.o: STRICT_FLAGS += -O0 -fno-sanitize=all $(if $(filter %.portable.o,$@),-fsanitize=address)
-
-fuzzers: $(FUZZERS:%=$(BUILD)/%-fuzzer) $(BUILD)/seeds
 
 $(BUILD)/%-fuzzer: $(FUZZ_OBJECTS)/%.o $(FUZZ_OBJECTS)/fuzz.o $(STATIC)
 	$(LINK_PROGRAM) -fsanitize=fuzzer

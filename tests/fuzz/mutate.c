@@ -135,9 +135,9 @@ size_t lay_out(json_t *header, size_t most) {
         for (size_t axis = 0; axis < json_array_size(shape); axis++)
             bits *= (size_t)json_integer_value(json_array_get(shape, axis));
         if (bits / 8 > most - end) continue;
-        json_object_set_new(entry, "data_offsets",
-                            json_pack("[II]", (json_int_t)end, (json_int_t)(end + bits / 8)));
+        const json_int_t first = (json_int_t)end;
         end += bits / 8;
+        json_object_set_new(entry, "data_offsets", json_pack("[II]", first, (json_int_t)end));
     }
     return end;
 }
