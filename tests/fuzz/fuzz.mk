@@ -43,7 +43,7 @@ $(BUILD)/seeds: $(BUILD)/make-seeds
 	rm -rf $@ && mkdir -p $@/safetensors $@/architecture $@/npy $@/idx
 	cd $@ && $(abspath $<)
 
-FUZZ = $(BUILD)/$*-fuzzer $(FUZZ_LIMITS) -artifact_prefix=$(BUILD)/$*- -verbosity=0 -print_final_stats=1 \
+FUZZ = $(BUILD)/$*-fuzzer $(FUZZ_LIMITS) -artifact_prefix=$(BUILD)/$*- -verbosity=0 -print_funcs=0 -print_final_stats=1 \
 	-dict=tests/fuzz/$(if $(filter npy idx,$*),$*,json).dict
 
 fuzz-%: $(BUILD)/%-fuzzer $(BUILD)/seeds FORCE
