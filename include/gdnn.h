@@ -39,7 +39,7 @@ extern "C" {
 #endif
 
 /** The version of this header. gdnn_version() gives the library's. */
-#define GDNN_VERSION "0.1.0"
+#define GDNN_VERSION "1.0.0"
 
 /** Memory, threads, random numbers and the last error. */
 typedef struct gdnn_context gdnn_context;
@@ -708,7 +708,7 @@ gdnn_loss *gdnn_binary_cross_entropy(gdnn_context *ctx);
 gdnn_loss *gdnn_cross_entropy(gdnn_context *ctx);
 
 /** Copies a weight for each class into a cross-entropy. NULL removes them. */
-gdnn_status gdnn_loss_set_class_weights(gdnn_loss *loss, const gdnn_tensor *weights);
+gdnn_status gdnn_write_class_weights(gdnn_loss *loss, const gdnn_tensor *weights);
 
 /** Frees the loss. */
 void gdnn_loss_free(gdnn_loss *loss);

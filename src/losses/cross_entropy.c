@@ -197,7 +197,7 @@ static gdnn_status check_class_weights(gdnn_context *ctx, const gdnn_tensor *wei
     return GDNN_OK;
 }
 
-gdnn_status gdnn_loss_set_class_weights(gdnn_loss *loss, const gdnn_tensor *weights) {
+gdnn_status gdnn_write_class_weights(gdnn_loss *loss, const gdnn_tensor *weights) {
     if (!loss) return GDNN_INVALID_ARGUMENT;
     GDNN_OWN_FLOAT_MODE;
     gdnn_context *ctx = loss->ctx;

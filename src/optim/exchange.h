@@ -15,8 +15,7 @@ typedef struct gdnn_stretch {
 gdnn_status gdnn_all_reduce(gdnn_context *ctx, const gdnn_distribute_options *host, int64_t count,
                             float *data);
 
-/* Sums the stretches from `first` up to `end`, a bucket at a time. `bucket` holds the host's `bucket_size`.
- */
+/* Sums the stretches from `first` up to `end`, a bucket at a time. `bucket` holds `bucket_size`. */
 gdnn_status gdnn_sum_stretches(gdnn_context *ctx, const gdnn_distribute_options *host, float *bucket,
                                const gdnn_stretch *first, const gdnn_stretch *end);
 

@@ -25,8 +25,7 @@ static const shape large[] = {
     {"TN", 2048, 2048, 2048}, {"NN", 3000, 1500, 1000}, {0},
 };
 
-/* The forward, input-gradient and weight-gradient products of `control` and `tabular`, in PyTorch's layouts.
- */
+/* The three products of each layer of `control` and `tabular`, in PyTorch's layouts. */
 static const shape small[] = {
     {"NT", 32, 64, 16},
     {"NT", 32, 64, 64},

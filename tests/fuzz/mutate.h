@@ -1,5 +1,4 @@
-/* Jansson gives libFuzzer no coverage, and few changes of bytes leave JSON valid. So these change its tree.
- */
+/* Jansson gives libFuzzer no coverage, and few changes of bytes leave JSON valid. These change its tree. */
 #pragma once
 
 #include "fuzz/fuzz.h"

@@ -6,8 +6,7 @@
 
 typedef enum resource { MEMORY, DISK, THREADS } resource;
 
-/* Frees all that it makes. It is given a new `ctx` on one thread, whose allocator shares jansson's failures.
- */
+/* Frees all that it makes. It gets a new `ctx` on one thread, whose allocator shares jansson's failures. */
 typedef void script(int row);
 
 /* The script must use the resource at least `least` times. A use that fails sets errno to `error`. */

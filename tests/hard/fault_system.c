@@ -29,8 +29,7 @@ INTERPOSE(int, fstat, int descriptor, struct stat *status) {
     return strikes(DISK) && errno ? -1 : real_fstat(descriptor, status);
 }
 
-/* An error of 0 fails only these two, which then move no bytes. Large ones are cut short, as a system may do.
- */
+/* An error of 0 fails only these two, which then move no bytes. Large ones are cut short, as systems do. */
 #define MOST_BYTES 50000
 
 INTERPOSE(ssize_t, write, int descriptor, const void *data, size_t bytes) {

@@ -149,7 +149,7 @@ static void use_rules(int index) {
         RETRY(gdnn_optimizer_set(s.optimizer, GDNN_MOMENTUM, 0.9));
     RETRY(MADE(s.loss = loss_makers[loss](ctx)));
     gdnn_tensor *class_weights = fractions(SHAPE(CLASSES));
-    if (loss_makers[loss] == gdnn_cross_entropy) RETRY(gdnn_loss_set_class_weights(s.loss, class_weights));
+    if (loss_makers[loss] == gdnn_cross_entropy) RETRY(gdnn_write_class_weights(s.loss, class_weights));
     gdnn_tensor_free(class_weights);
     s.target = loss ? fractions(SHAPE(ROWS, CLASSES)) : gdnn_tensor_create(ctx, GDNN_I64, SHAPE(ROWS));
     s.weights = fractions(SHAPE(ROWS));

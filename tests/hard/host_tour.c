@@ -117,7 +117,7 @@ static void pass_doubles(const specimen *s) {
 
     gdnn_loss *entropy = KEEP(gdnn_cross_entropy(ctx));
     gdnn_tensor *labels = KEEP(patterned(ctx, SHAPE(6), 4));
-    DO(gdnn_loss_set_class_weights(entropy, bias));
+    DO(gdnn_write_class_weights(entropy, bias));
     DO(gdnn_loss_eval_weighted(entropy, y, labels, weights, &number, out));
     DO(gdnn_argmax(y, out));
     DO(gdnn_accuracy(y, labels, &number));

@@ -115,7 +115,7 @@ static const char *const recipes[] = {
     "net_reserve freeze train_step_many",
     "write_state forward_many read_state",
     "batch_norm layer_set layer_get",
-    "cross_entropy loss_set_class_weights loss_set train_step_many",
+    "cross_entropy write_class_weights loss_set train_step_many",
     "batches_create batches_set batches_get batches_shard batches_next batches_gather batches_gather_scaled",
     "OPTIMIZER distribute distributed_train_step distributed_train_step forward backward distributed_step",
     "clone blend net_create OPTIMIZER forward_many",

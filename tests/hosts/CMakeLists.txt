@@ -5,7 +5,7 @@ find_package(gdnn 999 QUIET)
 if(gdnn_FOUND)
   message(FATAL_ERROR "gdnn ${gdnn_VERSION} claims to serve version 999")
 endif()
-find_package(gdnn 0.1 REQUIRED)
+find_package(gdnn 1.0 REQUIRED)
 
 add_executable(shared probe.c)
 target_link_libraries(shared gdnn::gdnn)

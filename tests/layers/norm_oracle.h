@@ -1,5 +1,4 @@
-/* The normalising layers in float64. Each normalises groups of elements: channels, rows, or runs of channels.
- */
+/* The normalising layers in float64. Each takes groups of elements: channels, rows, or runs of channels. */
 #pragma once
 
 #include "layers/passes.h"

@@ -86,6 +86,6 @@ TEST_EACH(cross_entropy_matches_float64, MIXES *COUNT(shapes)) {
     }
     gdnn_loss *loss = KEEP(gdnn_cross_entropy(ctx));
     OK(gdnn_loss_set(loss, GDNN_LABEL_SMOOTHING, smoothing));
-    OK(gdnn_loss_set_class_weights(loss, _i & CLASS_WEIGHTS ? by_class : NULL));
+    OK(gdnn_write_class_weights(loss, _i & CLASS_WEIGHTS ? by_class : NULL));
     expect_loss(loss, y, _i & SOFT ? soft : labels, weights, sum, gradient, divisor);
 }

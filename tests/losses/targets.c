@@ -47,7 +47,7 @@ TEST_EACH(another_class_axis_gives_the_loss_of_the_first, 2 * COUNT(axes)) {
         soft ? positive(random_tensor(SHAPE(3, 7, 5, 19))) : random_indices(7, SHAPE(3, 5, 19));
     gdnn_loss *loss = KEEP(gdnn_cross_entropy(ctx));
     OK(gdnn_loss_set(loss, GDNN_REDUCTION, GDNN_SUM));
-    OK(gdnn_loss_set_class_weights(loss, positive(random_tensor(SHAPE(7)))));
+    OK(gdnn_write_class_weights(loss, positive(random_tensor(SHAPE(7)))));
     const result usual = result_of(loss, y, target, weights);
     OK(gdnn_loss_set(loss, GDNN_CLASS_AXIS, axis));
     const result moved =
@@ -120,20 +120,20 @@ TEST(class_weights_are_copied_kept_after_a_refusal_and_removed_by_null) {
     gdnn_loss *loss = KEEP(gdnn_cross_entropy(ctx));
     gdnn_tensor *weights = tensor_of((float[]){3, 1}, SHAPE(2));
     const gdnn_tensor *y = tensor_of((float[]){0, 0}, SHAPE(1, 2)), *label = random_indices(1, SHAPE(1));
-    OK(gdnn_loss_set(loss, GDNN_REDUCTION, GDNN_SUM) || gdnn_loss_set_class_weights(loss, weights));
+    OK(gdnn_loss_set(loss, GDNN_REDUCTION, GDNN_SUM) || gdnn_write_class_weights(loss, weights));
     floats(weights)[1] = -1;
-    FAILS(gdnn_loss_set_class_weights(loss, weights), GDNN_INVALID_ARGUMENT, "class 1: a weight must be");
-    FAILS(gdnn_loss_set_class_weights(loss, y), GDNN_SHAPE_MISMATCH, "(classes), got (1, 2)");
-    FAILS(gdnn_loss_set_class_weights(loss, label), GDNN_INVALID_ARGUMENT, "F32 or F64");
-    FAILS(gdnn_loss_set_class_weights(KEEP(gdnn_mse(ctx)), weights), GDNN_INVALID_ARGUMENT,
+    FAILS(gdnn_write_class_weights(loss, weights), GDNN_INVALID_ARGUMENT, "class 1: a weight must be");
+    FAILS(gdnn_write_class_weights(loss, y), GDNN_SHAPE_MISMATCH, "(classes), got (1, 2)");
+    FAILS(gdnn_write_class_weights(loss, label), GDNN_INVALID_ARGUMENT, "F32 or F64");
+    FAILS(gdnn_write_class_weights(KEEP(gdnn_mse(ctx)), weights), GDNN_INVALID_ARGUMENT,
           "do not apply to mse");
     floats(weights)[0] = floats(weights)[1] = 9;
     allocator.fail_at = allocator.calls;
-    FAILS(gdnn_loss_set_class_weights(loss, weights), GDNN_OUT_OF_MEMORY, "the class weights");
+    FAILS(gdnn_write_class_weights(loss, weights), GDNN_OUT_OF_MEMORY, "the class weights");
     expect_near(result_of(loss, y, label, NULL).value, 3 * log(2), 1e-7, "the loss", 0);
     FAILS(gdnn_loss_eval(loss, random_tensor(SHAPE(1, 3)), label, NULL, NULL), GDNN_SHAPE_MISMATCH,
           "2 class weights for 3 classes");
-    OK(gdnn_loss_set_class_weights(loss, NULL));
+    OK(gdnn_write_class_weights(loss, NULL));
     expect_near(result_of(loss, y, label, NULL).value, log(2), 1e-7, "the loss", 1);
 }
 

@@ -10,7 +10,7 @@ static gdnn_layer *log_softmax(gdnn_context *context, int variant) {
 
 static gdnn_loss *with_class_weights(gdnn_context *context) {
     gdnn_loss *loss = gdnn_cross_entropy(context);
-    OK(gdnn_loss_set_class_weights(loss, tensor_of((float[]){0.5F, 2, 1.25F}, SHAPE(3))));
+    OK(gdnn_write_class_weights(loss, tensor_of((float[]){0.5F, 2, 1.25F}, SHAPE(3))));
     return loss;
 }
 

@@ -182,8 +182,7 @@ static void configure(rank *r, const struct scenario *s) {
     r->options.bucket_size = s->bucket_size;
     if (s->loss_key) OK(gdnn_loss_set(r->loss, s->loss_key, s->value));
     if (s->optimizer_key) OK(gdnn_optimizer_set(r->optimizer, s->optimizer_key, s->value));
-    if (s->weighs_classes)
-        OK(gdnn_loss_set_class_weights(r->loss, tensor_of((float[]){1, 5, 0.2F}, SHAPE(3))));
+    if (s->weighs_classes) OK(gdnn_write_class_weights(r->loss, tensor_of((float[]){1, 5, 0.2F}, SHAPE(3))));
     if (s->frozen) OK(gdnn_freeze(r->model, s->frozen, 1));
 }
 
