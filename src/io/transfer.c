@@ -1,7 +1,5 @@
 #include "io/transfer.h"
 
-#include <stdio.h>
-
 #define CHUNK_FLOATS 65536    /* a quarter of a 1 MiB L2, to stay there between the copy and the transpose */
 #define LONGEST_ROW (1 << 16) /* of which a chunk still takes a cache line's worth */
 
@@ -49,18 +47,15 @@ static gdnn_status begin_member(gdnn_transfer *t, const char *key) {
     return gdnn_json_print(&t->header, t->header.length ? "," : "{", json_string(key));
 }
 
-/* Only the name needs escaping, and jansson would take several times as long over the rest. */
 static gdnn_status add_entry(gdnn_transfer *t, const char *name, const gdnn_shape *shape, array a) {
     if (!strcmp(name, GDNN_METADATA))
         return gdnn_invalid(t->ctx, "a file cannot hold a tensor named %s", name);
     GDNN_TRY(begin_member(t, name));
-    char entry[384], *end = entry + snprintf(entry, 64, ":{\"dtype\":\"%s\",\"shape\":[", a.type->name);
-    for (int32_t axis = 0; axis < shape->rank; axis++)
-        end += snprintf(end, 24, "%s%" PRId64, axis ? "," : "", shape->size[axis]);
-    const int64_t first = t->data_bytes;
-    t->data_bytes += a.count * (int64_t)gdnn_element_size(a.type);
-    end += snprintf(end, 64, "],\"data_offsets\":[%" PRId64 ",%" PRId64 "]}", first, t->data_bytes);
-    GDNN_TRY(gdnn_text_append(&t->header, entry, (size_t)(end - entry)));
+    const json_int_t first = t->data_bytes, end = first + a.count * (int64_t)gdnn_element_size(a.type);
+    GDNN_TRY(gdnn_json_print(&t->header, ":",
+                             json_pack("{s:s, s:o, s:[II]}", "dtype", a.type->name, "shape",
+                                       gdnn_json_list(shape), "data_offsets", first, end)));
+    t->data_bytes = end;
     return list(t, a);
 }
 

@@ -42,7 +42,6 @@ typedef struct gdnn_band {
     float *x;       /* (chunk_rows, x_stride) */
     float *sums[2]; /* (chunk_rows, sum_stride) */
     /* (tallest, h_stride): the state when predicting, and its gradients in backward */
-    /* (tallest, h_stride): the state when predicting, and its gradients in backward */
     float *spare_h, *spare_c;
 } gdnn_band;
 

@@ -20,8 +20,8 @@ static inline gdnn_status gdnn_check_rank(gdnn_context *ctx, int64_t rank, int64
                         GDNN_MAX_GROUP, rank, rank_count);
 }
 
-/* Forms a group, unless something has failed on some rank, or the ranks differ in their
- * optimizers or in `likeness`. Then all take rank 0's parameters, buffers and `words`. */
+/* Forms a group, unless something has failed on some rank, or the ranks differ in their optimizers or in
+ * `likeness`. Then all take rank 0's parameters, buffers and `words`. */
 gdnn_status gdnn_group_join(gdnn_optimizer *optimizer, const gdnn_distribute_options *host, uint64_t likeness,
                             uint64_t words[GDNN_GROUP_WORDS]);
 
