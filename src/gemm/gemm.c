@@ -41,7 +41,7 @@ static void multiply_by_dots(gdnn_isa isa, const gdnn_product *product, const gd
 /* With a depth of one, the update multiplies the gradient out as it goes. */
 static void update_by_outer_product(gdnn_isa isa, const gdnn_product *product, const gdnn_region *region) {
     for (int64_t j = region->columns.first; j < region->columns.end; j += GDNN_PANEL) {
-        float row[GDNN_PANEL] = {0};
+        _Alignas(GDNN_ALIGNMENT) float row[GDNN_PANEL] = {0}; /* it is read again for every row of C */
         gdnn_array_kernels(isa)->scale(gdnn_min(GDNN_PANEL, product->n - j), product->b.data + j, 1, 0, row);
         gdnn_place c = gdnn_matrix_at(&product->c, region->rows.first, j);
         gdnn_update_kernels(isa)->apply_outer(product->update, c.data - product->c.data,

@@ -62,6 +62,21 @@ typedef struct gradient {
     const float *column, *row;
 } gradient;
 
+/* Plain descent does so little that loading the gradient's row each time would show. */
+INLINE void descend_panel(const gdnn_update *u, int64_t offset, gradient g) {
+    vec row[GDNN_PANEL / LANES];
+    memcpy(row, g.row, sizeof row);
+    for (int64_t i = g.rows - 1; i >= 0; i--) {
+        const float factor = g.column[i];
+        if (factor == 0) continue;
+        UNROLL
+        for (int j = 0; j < GDNN_PANEL; j += LANES)
+            update_vector(GDNN_RULE_DESCENT, false, u, (place){offset + i * GDNN_PANEL + j, LANES},
+                          row[j / LANES] * factor);
+    }
+}
+
+/* An outer product goes upwards: the forward product ended at the bottom, and the next starts at the top. */
 INLINE void sweep(gdnn_rule rule, bool decays, const gdnn_update *u, int64_t offset, gradient g) {
     if (!g.outer) {
         int64_t j = 0;
@@ -69,22 +84,15 @@ INLINE void sweep(gdnn_rule rule, bool decays, const gdnn_update *u, int64_t off
             update_vector(rule, decays, u, (place){offset + j, LANES}, vec_load(g.row + j));
         const int64_t rest = g.width & (LANES - 1);
         if (rest) update_vector(rule, decays, u, (place){offset + j, rest}, vec_load_part(g.row + j, rest));
-        return;
-    }
-    /* Upwards, since the forward product ended at the bottom and the next starts at the top. */
-    for (int64_t i = g.rows - 1; i >= 0; i--) {
-        const float factor = g.column[i];
-        if (rule == GDNN_RULE_DESCENT && !decays && g.width == GDNN_PANEL) {
-            if (factor == 0) continue;
-            UNROLL
-            for (int j = 0; j < GDNN_PANEL; j += LANES)
-                update_vector(rule, decays, u, (place){offset + i * GDNN_PANEL + j, LANES},
+    } else if (rule == GDNN_RULE_DESCENT && !decays && g.width == GDNN_PANEL) {
+        descend_panel(u, offset, g);
+    } else {
+        for (int64_t i = g.rows - 1; i >= 0; i--) {
+            const float factor = g.column[i];
+            for (int64_t j = 0; j < g.width; j += LANES)
+                update_vector(rule, decays, u, (place){offset + i * g.width + j, LANES},
                               vec_load(g.row + j) * factor);
-            continue;
         }
-        for (int64_t j = 0; j < g.width; j += LANES)
-            update_vector(rule, decays, u, (place){offset + i * g.width + j, LANES},
-                          vec_load(g.row + j) * factor);
     }
 }
 
