@@ -15,8 +15,8 @@ gdnn_status gdnn_check_indices(gdnn_context *ctx, const gdnn_tensor *tensor, con
                         gdnn_dtype_name(tensor->dtype));
 }
 
-static gdnn_status check_shape(gdnn_context *ctx, const gdnn_tensor *tensor, const char *role,
-                               const gdnn_shape *shape) {
+gdnn_status gdnn_check_shape_of(gdnn_context *ctx, const gdnn_tensor *tensor, const char *role,
+                                const gdnn_shape *shape) {
     if (gdnn_same_shape(&tensor->shape, shape)) return GDNN_OK;
     return gdnn_mismatch(ctx, "%s must have shape %s, got %s", role, gdnn_shape_text(shape).text,
                          gdnn_shape_text(&tensor->shape).text);
@@ -25,7 +25,7 @@ static gdnn_status check_shape(gdnn_context *ctx, const gdnn_tensor *tensor, con
 gdnn_status gdnn_check_shaped(gdnn_context *ctx, const gdnn_tensor *tensor, const char *role,
                               const gdnn_shape *shape) {
     GDNN_TRY(gdnn_check_reals(ctx, tensor, role));
-    return check_shape(ctx, tensor, role, shape);
+    return gdnn_check_shape_of(ctx, tensor, role, shape);
 }
 
 gdnn_status gdnn_check_apart(gdnn_context *ctx, const gdnn_tensor *output, const char *output_role,
@@ -50,7 +50,7 @@ gdnn_status gdnn_output_reserve(gdnn_context *ctx, gdnn_tensor *output, const ch
     if (output->dtype != dtype)
         return gdnn_invalid(ctx, "%s must be %s, got %s", role, gdnn_dtype_name(dtype),
                             gdnn_dtype_name(output->dtype));
-    return check_shape(ctx, output, role, shape);
+    return gdnn_check_shape_of(ctx, output, role, shape);
 }
 
 void gdnn_output_commit(gdnn_tensor *output, int32_t dtype, const gdnn_shape *shape) {

@@ -1,6 +1,7 @@
 #include "core/context.h"
 
 #include "core/error.h"
+#include "core/keys.h"
 #include "core/memory.h"
 #include "core/pool.h"
 #include "core/system.h"

@@ -4,8 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* A name or path from the host must not steer the terminal or log that shows the message. */
-static void blank_control_characters(char *message) {
+void gdnn_blank_control_characters(char *message) {
     for (; *message; message++)
         if ((unsigned char)*message < ' ' || *message == 0x7F) *message = '?';
 }
@@ -17,7 +16,7 @@ static void set_message(gdnn_context *ctx, const char *format, va_list arguments
     if (before_old)
         snprintf(message + length, sizeof message - length, ": %.*s", GDNN_MESSAGE_SIZE - 3,
                  ctx->failure.message);
-    blank_control_characters(message);
+    gdnn_blank_control_characters(message);
     memcpy(ctx->failure.message, message, strlen(message) + 1);
 }
 

@@ -39,9 +39,8 @@ static inline gdnn_status gdnn_null_handle(gdnn_context *ctx, const char *argume
     return ctx->failure.status ? ctx->failure.status : GDNN_INVALID_ARGUMENT;
 }
 
-static inline gdnn_status gdnn_unknown_key(gdnn_context *ctx, const char *owner, int32_t key) {
-    return gdnn_invalid(ctx, "%" PRId32 " is not a key of %s", key, owner);
-}
+/* A name or path from the host must not steer the terminal or log that shows a message. */
+void gdnn_blank_control_characters(char *message);
 
 static inline gdnn_status gdnn_out_of_memory(gdnn_context *ctx, const char *purpose, size_t bytes) {
     return gdnn_fail(ctx, GDNN_OUT_OF_MEMORY, "out of memory: %zu bytes for %s", bytes, purpose);

@@ -1,6 +1,7 @@
 #include "core/setting.h"
 
 #include "core/error.h"
+#include "core/keys.h"
 
 #include <float.h>
 #include <math.h>
@@ -46,7 +47,7 @@ const gdnn_setting *gdnn_find_setting(gdnn_context *ctx, const char *owner, cons
         size_t length = strlen(names);
         snprintf(names + length, sizeof names - length, "%s%s", length ? ", " : "", setting->name);
     }
-    gdnn_record(ctx, GDNN_INVALID_ARGUMENT, "key %" PRId32 " does not apply to %s, which has %s", key, owner,
-                names);
+    gdnn_record(ctx, GDNN_INVALID_ARGUMENT, "%s does not apply to %s, which has %s", gdnn_key_text(key).text,
+                owner, names);
     return NULL;
 }

@@ -28,6 +28,8 @@ void gdnn_tensor_zero(gdnn_tensor *tensor);
 
 gdnn_status gdnn_check_reals(gdnn_context *ctx, const gdnn_tensor *tensor, const char *role);
 gdnn_status gdnn_check_indices(gdnn_context *ctx, const gdnn_tensor *tensor, const char *role);
+gdnn_status gdnn_check_shape_of(gdnn_context *ctx, const gdnn_tensor *tensor, const char *role,
+                                const gdnn_shape *shape);
 
 /* Real numbers in exactly this shape. */
 gdnn_status gdnn_check_shaped(gdnn_context *ctx, const gdnn_tensor *tensor, const char *role,

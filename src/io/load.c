@@ -29,8 +29,7 @@ static gdnn_status note(loading *l, const char *name, const char *fault) {
     const size_t start = text->length;
     l->mismatch_count++;
     GDNN_TRY(gdnn_text_append(text, name, strlen(name)));
-    for (char *c = (char *)text->buffer.data + start; *c; c++)
-        if ((unsigned char)*c < ' ' || *c == 0x7F) *c = '?';
+    gdnn_blank_control_characters((char *)text->buffer.data + start);
     return gdnn_text_append(text, fault, strlen(fault));
 }
 

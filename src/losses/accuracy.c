@@ -76,9 +76,7 @@ gdnn_status gdnn_accuracy(const gdnn_tensor *y, const gdnn_tensor *labels, doubl
     gdnn_shape rows;
     GDNN_TRY(check_scores(y, &rows));
     GDNN_TRY(gdnn_check_indices(ctx, labels, "labels"));
-    if (!gdnn_same_shape(&labels->shape, &rows))
-        return gdnn_mismatch(ctx, "labels must have shape %s, got %s", gdnn_shape_text(&rows).text,
-                             gdnn_shape_text(&labels->shape).text);
+    GDNN_TRY(gdnn_check_shape_of(ctx, labels, "labels", &rows));
     if (!fraction) return gdnn_null_pointer(ctx, "fraction");
     const job j = {y, labels, .width = gdnn_last_size(&y->shape)};
     int64_t counted = 0;

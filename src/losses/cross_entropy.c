@@ -34,9 +34,7 @@ static gdnn_status check_labels(const gdnn_comparison *c, int64_t axis) {
     gdnn_shape positions = {.rank = c->shape->rank - 1};
     for (int32_t i = 0; i < positions.rank; i++)
         positions.size[i] = c->shape->size[i + (i >= axis)];
-    if (!gdnn_same_shape(&c->target->shape, &positions))
-        return gdnn_mismatch(c->ctx, "the target must have shape %s, got %s",
-                             gdnn_shape_text(&positions).text, gdnn_shape_text(&c->target->shape).text);
+    GDNN_TRY(gdnn_check_shape_of(c->ctx, c->target, "the target", &positions));
     const int64_t classes = c->shape->size[axis], ignored = ignored_label(c);
     const int64_t at = all_are_classes(c, classes) ? -1 : gdnn_find_bad_index(c->target, classes, &ignored);
     return at < 0 ? GDNN_OK : gdnn_bad_label(c->ctx, c->target, at, classes);

@@ -7,7 +7,7 @@
 
 #define GDNN_LOSS_KEYS 8
 
-/* The settings that every loss has. */
+/* The settings that every built-in loss has. */
 #define GDNN_COMMON_LOSS_SETTINGS                              \
     GDNN_SETTING(GDNN_REDUCTION, GDNN_ZERO_OR_ONE, GDNN_MEAN), \
         GDNN_SETTING(GDNN_LOSS_SCALE, GDNN_ANY_FINITE, 1)

@@ -1,6 +1,7 @@
 #include "net/layer.h"
 
 #include "core/float_mode.h"
+#include "core/keys.h"
 #include "core/random.h"
 #include "net/catalog.h"
 #include "net/draw.h"
@@ -52,7 +53,8 @@ static const gdnn_field *keyed_field(const gdnn_layer *layer, int32_t key) {
     if (!layer) return NULL;
     for (const gdnn_field *field = layer->kind->fields; key && field && field->name; field++)
         if (field->key == key) return field;
-    gdnn_unknown_key(layer->ctx, layer->kind->name, key);
+    gdnn_unknown_key(layer->ctx,
+                     layer->kind->expand ? "a container: only its leaves have keys" : layer->kind->name, key);
     return NULL;
 }
 

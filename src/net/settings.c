@@ -1,4 +1,5 @@
 /* A net's keyed settings. */
+#include "core/keys.h"
 #include "net/net.h"
 
 static gdnn_status set_precision(gdnn_net *net, int64_t value) {

@@ -1,7 +1,10 @@
 /* The order in which examples are drawn, and the copying of a batch's rows. */
+#include "train/batches.h"
+
 #include "core/convert.h"
 #include "core/error.h"
 #include "core/float_mode.h"
+#include "core/keys.h"
 #include "core/parallel.h"
 #include "core/random.h"
 #include "core/setting.h"
@@ -11,16 +14,6 @@
 #include <string.h>
 
 #define LAST_POSITION ((int64_t)1 << 53) /* that a checkpoint can hold */
-
-struct gdnn_batches {
-    gdnn_context *ctx;
-    int64_t example_count, batch_size;
-    int64_t position, seed, shuffle, drop_last;
-    int32_t rank, rank_count;
-    int64_t ordered_epoch; /* that `order` is for, or -1 */
-    gdnn_range current;    /* within `order`; empty until a batch is drawn */
-    int64_t order[];
-};
 
 gdnn_batches *gdnn_batches_create(gdnn_context *ctx, int64_t example_count, int64_t batch_size) {
     if (!ctx) return NULL;

@@ -18,9 +18,9 @@ TEST(keys_read_back_and_bad_values_change_nothing) {
     FAILS(gdnn_context_set(ctx, GDNN_KERNELS, GDNN_LAST_ISA + 1), GDNN_INVALID_ARGUMENT,
           "no instruction set");
     FAILS(gdnn_context_set(ctx, GDNN_KERNELS, -1), GDNN_INVALID_ARGUMENT, "no instruction set");
-    FAILS(gdnn_context_get(ctx, GDNN_BETA1, &(int64_t){0}), GDNN_INVALID_ARGUMENT, "205 is not a key");
+    FAILS(gdnn_context_get(ctx, GDNN_BETA1, &(int64_t){0}), GDNN_INVALID_ARGUMENT, "GDNN_BETA1 is not a key");
     FAILS(gdnn_context_set(ctx, GDNN_GEMM_BACKEND, 2), GDNN_INVALID_ARGUMENT, "no backend");
-    FAILS(gdnn_context_set(ctx, GDNN_BETA1, 0), GDNN_INVALID_ARGUMENT, "205 is not a key");
+    FAILS(gdnn_context_set(ctx, GDNN_BETA1, 0), GDNN_INVALID_ARGUMENT, "GDNN_BETA1 is not a key");
     FAILS(gdnn_context_get(ctx, GDNN_SEED, NULL), GDNN_INVALID_ARGUMENT, "value is NULL");
     ck_assert(get(GDNN_SEED) == -7 && get(GDNN_THREADS) == 3);
     OK(gdnn_context_set(ctx, GDNN_THREADS, 0));

@@ -4,7 +4,8 @@
 TEST(a_layer_refuses_a_key_that_it_lacks) {
     gdnn_layer *norm = KEEP(gdnn_layer_norm(ctx, 3, NULL));
     double value;
-    FAILS(gdnn_layer_set(norm, GDNN_MOMENTUM, 0.5), GDNN_INVALID_ARGUMENT, "203 is not a key of layer_norm");
+    FAILS(gdnn_layer_set(norm, GDNN_MOMENTUM, 0.5), GDNN_INVALID_ARGUMENT,
+          "GDNN_MOMENTUM is not a key of layer_norm");
     FAILS(gdnn_layer_get(norm, 0, &value), GDNN_INVALID_ARGUMENT, "0 is not a key of layer_norm");
     FAILS(gdnn_layer_get(KEEP(gdnn_relu(ctx)), GDNN_EPSILON, &value), GDNN_INVALID_ARGUMENT,
           "not a key of relu");

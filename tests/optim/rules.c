@@ -114,7 +114,8 @@ TEST(bad_settings_are_refused_and_leave_the_old_value) {
     REFUSED(gdnn_sgd(ctx, layer, -1), GDNN_INVALID_ARGUMENT, "GDNN_LEARNING_RATE");
     REFUSED(gdnn_sgd(ctx, layer, NAN), GDNN_INVALID_ARGUMENT, "GDNN_LEARNING_RATE");
     REFUSED(gdnn_sgd(ctx, KEEP(gdnn_relu(ctx)), 1), GDNN_INVALID_ARGUMENT, "no parameters");
-    FAILS(gdnn_optimizer_set(adam, GDNN_MOMENTUM, 0.5), GDNN_INVALID_ARGUMENT, "does not apply to adam");
+    FAILS(gdnn_optimizer_set(adam, GDNN_MOMENTUM, 0.5), GDNN_INVALID_ARGUMENT,
+          "GDNN_MOMENTUM does not apply to adam");
     FAILS(gdnn_optimizer_set(adam, GDNN_SEED, 1), GDNN_INVALID_ARGUMENT, "does not apply to adam");
     FAILS(gdnn_optimizer_set(adam, GDNN_BETA1, 1), GDNN_INVALID_ARGUMENT, "GDNN_BETA1");
     FAILS(gdnn_optimizer_get(adam, GDNN_BETA1, NULL), GDNN_INVALID_ARGUMENT, "NULL");
