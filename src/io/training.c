@@ -2,6 +2,7 @@
 
 #include "net/net.h"
 #include "optim/optimizer.h"
+#include "train/batches.h"
 
 #include <stdio.h>
 
@@ -245,36 +246,33 @@ static gdnn_status restore_net(const gdnn_training *t, int64_t index, const json
 
 /* Batch orders. */
 
-static json_int_t batches_value(const gdnn_batches *batches, int32_t key) {
-    int64_t value = 0;
-    gdnn_batches_get(batches, key, &value);
-    return value;
-}
-
 static gdnn_status describe_batches(const gdnn_training *t, int64_t index, json_t *list) {
     const gdnn_batches *b = t->state.batches[index];
     return gdnn_json_add(t->transfer->ctx, list, NULL,
-                         json_pack("{s:I, s:I, s:b, s:b, s:I}", "position", batches_value(b, GDNN_POSITION),
-                                   "seed", batches_value(b, GDNN_SHUFFLE_SEED), "shuffle",
-                                   (int)batches_value(b, GDNN_SHUFFLE), "drop_last",
-                                   (int)batches_value(b, GDNN_DROP_LAST), "per_epoch",
-                                   batches_value(b, GDNN_BATCHES_PER_EPOCH)));
+                         json_pack("{s:I, s:I, s:b, s:b, s:I, s:I}", "position", (json_int_t)b->position,
+                                   "seed", (json_int_t)b->seed, "shuffle", (int)b->shuffle, "drop_last",
+                                   (int)b->drop_last, "examples", (json_int_t)b->example_count, "batch_size",
+                                   (json_int_t)b->batch_size));
 }
 
 static gdnn_status restore_batches(const gdnn_training *t, int64_t index, const json_t *json, bool apply) {
     gdnn_context *ctx = t->transfer->ctx;
     gdnn_batches *b = t->state.batches[index];
-    json_int_t position, seed, per_epoch;
+    json_int_t position, seed, examples, batch_size;
     int shuffle, drop_last;
-    const gdnn_member members[] = {
-        GDNN_MEMBER("position", 'I', &position),   GDNN_MEMBER("seed", 'I', &seed),
-        GDNN_MEMBER("shuffle", 'b', &shuffle),     GDNN_MEMBER("drop_last", 'b', &drop_last),
-        GDNN_MEMBER("per_epoch", 'I', &per_epoch), {0}};
+    const gdnn_member members[] = {GDNN_MEMBER("position", 'I', &position),
+                                   GDNN_MEMBER("seed", 'I', &seed),
+                                   GDNN_MEMBER("shuffle", 'b', &shuffle),
+                                   GDNN_MEMBER("drop_last", 'b', &drop_last),
+                                   GDNN_MEMBER("examples", 'I', &examples),
+                                   GDNN_MEMBER("batch_size", 'I', &batch_size),
+                                   {0}};
     GDNN_TRY(gdnn_json_unpack(ctx, json, members));
     GDNN_TRY(gdnn_blame_file(ctx, gdnn_check_number(ctx, "position", GDNN_COUNT, (double)position)));
-    const json_int_t now = batches_value(b, GDNN_BATCHES_PER_EPOCH);
-    if (per_epoch != now && per_epoch != now + batches_value(b, GDNN_DROP_LAST) - drop_last)
-        return gdnn_mismatch(ctx, "had %lld batches in an epoch, and now has %lld", per_epoch, now);
+    if (examples != b->example_count || batch_size != b->batch_size)
+        return gdnn_mismatch(
+            ctx, "had %lld examples in batches of %lld, and now has %" PRId64 " in batches of %" PRId64,
+            examples, batch_size, b->example_count, b->batch_size);
     if (!apply) return GDNN_OK;
     gdnn_batches_set(b, GDNN_POSITION, position);
     gdnn_batches_set(b, GDNN_SHUFFLE_SEED, seed);

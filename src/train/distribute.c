@@ -2,6 +2,7 @@
  * taken to them rather than returned at once, since they would wait for ever. */
 #include "core/random.h"
 #include "optim/group.h"
+#include "train/batches.h"
 #include "train/round_trip.h"
 
 /* 16 MiB takes a millisecond even at 100 Gbit/s, so latency does not matter. */
@@ -22,11 +23,12 @@ static gdnn_status read_host(gdnn_context *ctx, const gdnn_distribute_options *o
     return GDNN_OK;
 }
 
-/* 0 if there are no batches. */
-static uint64_t batches_value(const gdnn_batches *batches, int32_t key) {
-    int64_t value = 0;
-    gdnn_batches_get(batches, key, &value);
-    return (uint64_t)value;
+/* A hash of what must be the same on every rank, for their parts of an order to be disjoint. */
+static uint64_t likeness_of_order(const gdnn_batches *b) {
+    if (!b) return 0;
+    const uint64_t sizes =
+        gdnn_random_bits(gdnn_random_bits(0, (uint64_t)b->example_count), (uint64_t)b->batch_size);
+    return gdnn_random_bits(sizes, (uint64_t)(2 * b->drop_last + b->shuffle));
 }
 
 gdnn_status gdnn_distribute(gdnn_optimizer *optimizer, gdnn_net *net, gdnn_batches *batches,
@@ -39,12 +41,10 @@ gdnn_status gdnn_distribute(gdnn_optimizer *optimizer, gdnn_net *net, gdnn_batch
     uint64_t words[GDNN_GROUP_WORDS] = {
         [DROPOUT_KEY] = net ? net->random_key : 0,
         [DROPOUT_POSITION] = net ? net->random_position : 0,
-        [SHUFFLE_SEED] = batches_value(batches, GDNN_SHUFFLE_SEED),
-        [BATCH_POSITION] = batches_value(batches, GDNN_POSITION),
+        [SHUFFLE_SEED] = batches ? (uint64_t)batches->seed : 0,
+        [BATCH_POSITION] = batches ? (uint64_t)batches->position : 0,
     };
-    const uint64_t likeness = batches_value(batches, GDNN_BATCHES_PER_EPOCH) << 3 |
-                              batches_value(batches, GDNN_DROP_LAST) << 2 |
-                              batches_value(batches, GDNN_SHUFFLE) << 1 | (net != NULL);
+    const uint64_t likeness = gdnn_random_bits(likeness_of_order(batches), net != NULL);
     GDNN_TRY(gdnn_group_join(optimizer, &host, likeness, words));
     if (net) {
         /* Rank 0 keeps its key, so that its checkpoint gives every rank's stream back. */

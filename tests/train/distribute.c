@@ -324,6 +324,11 @@ TEST(ranks_that_differ_are_refused_and_keep_their_weights) {
     make_rank(&ranks[1], 1, PLAIN);
     ranks[1].options.bucket_size = 16;
     all_give(join, GDNN_INVALID_STATE, "differ");
+    for (int fewer = 0; fewer < 2; fewer++) { /* examples, or rows: there are as many batches either way */
+        make_rank(&ranks[1], 1, PLAIN);
+        ranks[1].batches = KEEP(gdnn_batches_create(ranks[1].ctx, EXAMPLES - !fewer, BATCH - fewer));
+        all_give(join, GDNN_INVALID_STATE, "differ");
+    }
     ck_assert_int_eq(ranks[0].releases, 0);
 }
 
