@@ -38,6 +38,7 @@ struct gdnn_context {
     uint64_t seed;
     uint64_t draws_made, nets_made;  /* since the seed was set: each takes the next random stream */
     uint64_t structure_version;      /* changes whenever a container of this context does */
+    uint64_t steps_taken;            /* by any optimizer, on layers of this context */
     gdnn_float_mode host_float_mode; /* of the call in hand, if it may run callbacks */
     gdnn_failure failure;
 };

@@ -88,8 +88,10 @@ void gdnn_parameter_put(gdnn_isa isa, const gdnn_parameter *parameter, float *st
 }
 
 void gdnn_buffer_remember(gdnn_parameter *buffer) {
-    if (!buffer->pending && !buffer->remembered)
+    if (!buffer->pending && !buffer->remembered) {
         memcpy(buffer->gradient, buffer->values, (size_t)buffer->stored * sizeof(float));
+        buffer->remembered_at = buffer->owner->steps_taken;
+    }
     buffer->remembered = true;
 }
 

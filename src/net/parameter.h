@@ -35,7 +35,8 @@ typedef struct gdnn_parameter {
      * forward part of a step. */
     float *gradient;
     bool pending, remembered;
-    bool surely_finite; /* so the step need not look */
+    uint64_t remembered_at; /* the owner's `steps_taken` */
+    bool surely_finite;     /* so the step need not look */
 
     /* A table's gradient is zero outside the rows listed, unless `touched_count` is -1. */
     int32_t *touched;
@@ -98,6 +99,11 @@ static inline bool gdnn_is_trained(const gdnn_parameter *parameter) {
 
 /* Call before a training pass changes a buffer, so that a refused step can undo it. */
 void gdnn_buffer_remember(gdnn_parameter *buffer);
+
+/* Whether a step has been taken since, by an optimizer on other layers. None may ever settle this buffer. */
+static inline bool gdnn_buffer_is_passed_over(const gdnn_parameter *parameter) {
+    return parameter->is_buffer && parameter->remembered_at != parameter->owner->steps_taken;
+}
 
 /* Ends a step that was refused: discards the gradient, or restores the buffer. */
 void gdnn_parameter_roll_back(gdnn_parameter *parameter);

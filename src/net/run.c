@@ -58,11 +58,12 @@ static gdnn_pass pass_of(const gdnn_net *net, bool parameter_gradients) {
                        .bfloat16 = net->precision == GDNN_BFLOAT16 && gdnn_context_has_bfloat16(net->ctx)};
 }
 
-/* What a forward with no backward did to the buffers stands. */
+/* What a forward did to the buffers stands, unless it is part of a step that is still to come. */
 static void accept_buffers(const gdnn_layer *layer) {
-    for (int32_t i = 0; layer && i < layer->parameter_count; i++)
-        if (layer->parameters[i].remembered && !layer->parameters[i].pending)
-            layer->parameters[i].remembered = false;
+    for (int32_t i = 0; layer && i < layer->parameter_count; i++) {
+        gdnn_parameter *p = &layer->parameters[i];
+        if (p->pending ? gdnn_buffer_is_passed_over(p) : p->remembered) gdnn_parameter_settle(p);
+    }
 }
 
 static gdnn_status run_node_forward(const gdnn_pass *pass, const gdnn_node *node, gdnn_mode mode) {
@@ -146,10 +147,15 @@ static gdnn_status run_node_backward(const gdnn_pass *pass, gdnn_node *node) {
     return GDNN_OK;
 }
 
-/* From here on, what the forward did to the buffers belongs to a step. */
-static void stage_buffers(const gdnn_layer *layer) {
-    for (int32_t i = 0; layer && i < layer->parameter_count; i++)
-        if (layer->parameters[i].remembered) layer->parameters[i].pending = true;
+/* From here on, what the forward did to the buffers belongs to a step. If that is doomed it is undone now,
+ * since the optimizer that refuses it may be on other layers. */
+static void stage_buffers(const gdnn_layer *layer, bool doomed) {
+    for (int32_t i = 0; layer && i < layer->parameter_count; i++) {
+        gdnn_parameter *buffer = &layer->parameters[i];
+        if (!buffer->remembered) continue;
+        buffer->pending = true;
+        if (doomed) gdnn_parameter_roll_back(buffer);
+    }
 }
 
 /* A loss that is not finite fills its gradient with NaN. */
@@ -178,7 +184,7 @@ static void spoil_gradients(const gdnn_layer *layer) {
 static void roll_back(const gdnn_net *net) {
     for (int32_t i = net->plan.input_count; i < net->plan.node_count; i++) {
         const gdnn_layer *layer = net->plan.nodes[i]->layer;
-        if (net->latest.training) stage_buffers(layer);
+        if (net->latest.training) stage_buffers(layer, true);
         for (int32_t p = 0; layer && p < layer->parameter_count; p++)
             gdnn_parameter_roll_back(&layer->parameters[p]);
     }
@@ -189,7 +195,7 @@ gdnn_status gdnn_net_run_backward(gdnn_net *net, bool parameter_gradients) {
     const bool spoiled = parameter_gradients && follows_bad_loss(net);
     for (int32_t i = net->plan.node_count - 1; i >= net->plan.input_count; i--) {
         gdnn_node *node = net->plan.nodes[i];
-        if (parameter_gradients && pass.training) stage_buffers(node->layer);
+        if (parameter_gradients && pass.training) stage_buffers(node->layer, spoiled);
         if (!node->needs_gradient) continue;
         pass.random_key = gdnn_random_bits(net->latest.random_key, (uint64_t)i);
         if (spoiled) node->may_wait = false;

@@ -104,6 +104,7 @@ void gdnn_optimizer_finish(gdnn_context *ctx, gdnn_optimizer *optimizer) {
     for (int64_t i = 0; i < catalog->entry_count; i++)
         gdnn_parameter_settle(catalog->entries[i].parameter);
     optimizer->settings[GDNN_STEP_COUNT - GDNN_LEARNING_RATE]++;
+    optimizer->layer->ctx->steps_taken++;
 }
 
 gdnn_status gdnn_optimizer_step(gdnn_optimizer *optimizer) {

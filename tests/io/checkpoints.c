@@ -117,6 +117,21 @@ TEST(a_step_refused_after_a_load_still_rolls_the_statistics_back) {
     expect_equal(parameter_of(second.model, "1.running_var"), variance);
 }
 
+TEST(statistics_that_an_optimizer_on_other_layers_has_passed_stand_after_a_load) {
+    gdnn_layer *head = gdnn_dense(ctx, 2, 2, NULL),
+               *model = KEEP(CHAIN(ctx, gdnn_batch_norm(ctx, 2, NULL), head));
+    gdnn_net *net = KEEP(gdnn_net_create(ctx, model));
+    gdnn_loss *mse = KEEP(gdnn_mse(ctx));
+    gdnn_tensor *x = random_tensor(SHAPE(5, 2)), *bytes = empty_tensor();
+    const gdnn_training_state state = {.struct_size = sizeof state};
+    OK(gdnn_train_step(net, mse, KEEP(gdnn_sgd(ctx, head, 0.1)), x, x, NULL));
+    OK(gdnn_save_bytes(model, bytes, &(gdnn_save_options){sizeof(gdnn_save_options), .training = &state}));
+    OK(gdnn_load_checkpoint(file_of(bytes), model, &state));
+    floats(x)[0] = NAN;
+    ck_assert_int_eq(gdnn_train_step(net, mse, KEEP(gdnn_sgd(ctx, model, 0.1)), x, x, NULL), GDNN_NOT_FINITE);
+    ck_assert_float_eq(*floats(parameter_of(model, "0.num_batches_tracked")), 1);
+}
+
 /* A run of one layer, with a gradient from `x` pending. */
 static run with_gradient(gdnn_layer *layer, const gdnn_tensor *x) {
     const run r = {KEEP(layer),
@@ -204,7 +219,9 @@ static const struct {
     {"gdnn.training", "training", GDNN_BAD_FORMAT, "is not a checkpoint"},
     {"`adam`", "`lion`", GDNN_SHAPE_MISMATCH, "optimizers[0]: was lion, and is now adam"},
     {"`nets`:[", "`nets`:[{},", GDNN_SHAPE_MISMATCH, "nets has length 2, but the one given has 1"},
-    {"`per_epoch`:3", "`per_epoch`:9", GDNN_SHAPE_MISMATCH, "had 9 batches in an epoch"},
+    {"`examples`:12", "`examples`:11", GDNN_SHAPE_MISMATCH,
+     "had 11 examples in batches of 4, and now has 12"},
+    {"`batch_size`:4", "`batch_size`:5", GDNN_SHAPE_MISMATCH, "batches of 5, and now has 12 in batches of 4"},
     {"`position`:", "`position`:-", GDNN_BAD_FORMAT, "position"},
     {"`1.bias`:", "`2.bias`:", GDNN_SHAPE_MISMATCH, "did not update 1.bias"},
     {"`steps`:2", "`steps`:-2", GDNN_BAD_FORMAT, "0.weight: steps"},

@@ -4,7 +4,7 @@
 static const char *const buffers[] = {"0.running_mean", "0.running_var", "0.num_batches_tracked"};
 
 typedef struct trainer {
-    gdnn_layer *norm, *model;
+    gdnn_layer *head, *model;
     gdnn_net *net;
     gdnn_loss *loss;
     gdnn_optimizer *optimizer;
@@ -15,18 +15,22 @@ static gdnn_status step(const trainer *t) {
     return gdnn_train_step(t->net, t->loss, t->optimizer, t->x, t->target, NULL);
 }
 
+static void note_buffers(trainer *t) {
+    for (int i = 0; i < COUNT(buffers); i++)
+        t->before[i] = parameter_of(t->model, buffers[i]);
+}
+
 /* A model that has taken one step, and its buffers after that. */
 static trainer start(void) {
-    trainer t = {.norm = gdnn_batch_norm(ctx, 4, NULL)};
-    t.model = KEEP(CHAIN(ctx, t.norm, gdnn_dense(ctx, 4, 2, NULL)));
+    trainer t = {.head = gdnn_dense(ctx, 4, 2, NULL)};
+    t.model = KEEP(CHAIN(ctx, gdnn_batch_norm(ctx, 4, NULL), t.head));
     t.net = KEEP(gdnn_net_create(ctx, t.model));
     t.loss = KEEP(gdnn_mse(ctx));
     t.optimizer = KEEP(gdnn_sgd(ctx, t.model, 0.1));
     t.x = random_tensor(SHAPE(6, 4));
     t.target = random_tensor(SHAPE(6, 2));
     OK(step(&t));
-    for (int i = 0; i < COUNT(buffers); i++)
-        t.before[i] = parameter_of(t.model, buffers[i]);
+    note_buffers(&t);
     return t;
 }
 
@@ -100,6 +104,47 @@ TEST(a_refused_step_undoes_every_batch_that_it_gathered) {
         floats(t.target)[0] = batch == 2 ? INFINITY : 1;
         OK(gdnn_forward(t.net, t.x, empty_tensor()) || gdnn_backward(t.net, t.target, NULL));
     }
+    ck_assert_int_eq(gdnn_optimizer_step(t.optimizer), GDNN_NOT_FINITE);
+    expect_intact(&t);
+}
+
+static gdnn_status step_by_four_calls(const trainer *t) {
+    gdnn_tensor *y = empty_tensor(), *dy = empty_tensor();
+    OK(gdnn_forward(t->net, t->x, y) || gdnn_loss_eval(t->loss, y, t->target, NULL, dy) ||
+       gdnn_backward(t->net, dy, NULL));
+    return gdnn_optimizer_step(t->optimizer);
+}
+
+/* The first refusal is the head's, of a bad loss. The second is the whole model's, of a bad gradient. */
+TEST_EACH(statistics_outside_the_optimizer_go_back_by_the_refused_step_alone, 2) {
+    gdnn_status (*const take_step)(const trainer *) = _i ? step : step_by_four_calls;
+    trainer t = start();
+    gdnn_optimizer *whole = t.optimizer;
+    t.optimizer = KEEP(gdnn_sgd(ctx, t.head, 0.1));
+    for (int phase = 0; phase < 2; phase++) {
+        for (int i = 0; i < 3; i++)
+            OK(take_step(&t));
+        note_buffers(&t);
+        gdnn_tensor *good = t.target;
+        if (phase) {
+            t.optimizer = whole;
+            OK(gdnn_write_gradient(t.model, "1.bias", tensor_of((float[]){0, NAN}, SHAPE(2))));
+        } else {
+            t.target = random_tensor(SHAPE(6, 2));
+            floats(t.target)[0] = NAN;
+        }
+        ck_assert_int_eq(take_step(&t), GDNN_NOT_FINITE);
+        expect_intact(&t);
+        OK(gdnn_discard_gradients(t.model));
+        t.target = good;
+    }
+    ck_assert_float_eq(*floats(t.before[2]), 7);
+}
+
+TEST(another_models_step_in_between_does_not_stop_the_statistics_going_back) {
+    const trainer t = start(), other = start();
+    floats(t.target)[1] = INFINITY;
+    OK(gdnn_forward(t.net, t.x, empty_tensor()) || gdnn_backward(t.net, t.target, NULL) || step(&other));
     ck_assert_int_eq(gdnn_optimizer_step(t.optimizer), GDNN_NOT_FINITE);
     expect_intact(&t);
 }
