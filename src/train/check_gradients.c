@@ -4,6 +4,7 @@
  * the layer against differences of y . dy. That tells whose mistake it is, and keeps the rounding of a
  * float32 loss out of the layer's small gradients. */
 #include "core/convert.h"
+#include "core/lent.h"
 #include "core/random.h"
 #include "losses/loss.h"
 #include "net/catalog.h"
@@ -34,6 +35,7 @@ typedef struct checker {
     gdnn_tensor *x[GDNN_MAX_PORTS], *dx[GDNN_MAX_PORTS]; /* NULL for indices */
     gdnn_tensor *y[GDNN_MAX_PORTS], *dy[GDNN_MAX_PORTS];
     gdnn_tensor *values, *gradient; /* of the parameter in hand */
+    float distance;                 /* that all of y is moved by */
 
     gdnn_finding worst;
     char culprit[GDNN_MAX_NAME + 1];
@@ -45,14 +47,32 @@ static gdnn_status run_forward(checker *c) {
     return GDNN_OK;
 }
 
-static gdnn_status measure_loss(void *user, gdnn_objective *objective) {
-    const checker *c = user;
+static gdnn_status score_at(const checker *c, const float *y, gdnn_objective *objective) {
     gdnn_comparison value_only = c->comparison;
+    value_only.y = y;
     value_only.dy = NULL;
     gdnn_score score;
     GDNN_TRY(gdnn_loss_run(&value_only, &score));
     *objective = (gdnn_objective){score.value, fabs(score.value)};
     return GDNN_OK;
+}
+
+static gdnn_status measure_loss(void *user, gdnn_objective *objective) {
+    const checker *c = user;
+    return score_at(c, c->comparison.y, objective);
+}
+
+/* An element's part in the direction that is uphill for all of y, if dy is right. */
+static float uphill(const checker *c, int64_t i) {
+    return fmaxf(1, fabsf(c->comparison.y[i])) * (c->comparison.dy[i] < 0 ? -1.0F : 1.0F);
+}
+
+static gdnn_status measure_loss_uphill(void *user, gdnn_objective *objective) {
+    const checker *c = user;
+    float *moved = gdnn_floats_of(c->values);
+    for (int64_t i = 0; i < c->values->count; i++)
+        moved[i] = c->comparison.y[i] + c->distance * uphill(c, i);
+    return score_at(c, moved, objective);
 }
 
 /* y . dy */
@@ -81,6 +101,18 @@ static gdnn_status check_subject(checker *c, const char *name, const gdnn_subjec
     return GDNN_OK;
 }
 
+/* One element of a large y changes a mean by less than its rounding, so this moves them all. */
+static gdnn_status check_loss_at_once(checker *c) {
+    GDNN_TRY(gdnn_output_prepare(c->ctx, c->values, "a copy of y", GDNN_F32, c->comparison.shape));
+    double sum = 0;
+    for (int64_t i = 0; i < c->values->count; i++)
+        sum += (double)c->comparison.dy[i] * uphill(c, i);
+    gdnn_tensor distance = gdnn_lent_tensor(c->ctx, &(gdnn_shape){0}, &c->distance, false);
+    const gdnn_tensor slope = gdnn_lent_tensor(c->ctx, &(gdnn_shape){0}, &(float){(float)sum}, true);
+    return check_subject(c, "the loss's y, summed along its own signs,",
+                         &(gdnn_subject){&distance, &slope, NULL, "loss", measure_loss_uphill, c});
+}
+
 /* Leaves the loss's gradient in dy. */
 static gdnn_status check_loss(checker *c) {
     c->comparison.shape = &c->y[0]->shape;
@@ -88,8 +120,9 @@ static gdnn_status check_loss(checker *c) {
     c->comparison.dy = gdnn_floats_of(c->dy[0]);
     GDNN_TRY(gdnn_loss_check(&c->comparison));
     GDNN_TRY(gdnn_loss_run(&c->comparison, &(gdnn_score){0}));
-    return check_subject(c, "the loss's y",
-                         &(gdnn_subject){c->y[0], c->dy[0], NULL, "loss", measure_loss, c});
+    GDNN_TRY(
+        check_subject(c, "the loss's y", &(gdnn_subject){c->y[0], c->dy[0], NULL, "loss", measure_loss, c}));
+    return c->worst.error <= c->tolerance ? check_loss_at_once(c) : GDNN_OK;
 }
 
 static gdnn_status check_tensor(checker *c, const char *name, gdnn_tensor *values,

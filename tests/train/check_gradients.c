@@ -47,14 +47,41 @@ TEST_EACH(a_wrong_parameter_gradient_is_named_unless_it_is_frozen, COUNT(mistake
     OK(gdnn_check_gradients(model, NULL, 1, &x, NULL, 0.01, NULL));
 }
 
-TEST_EACH(each_built_in_loss_passes, 5) {
+TEST_EACH(each_built_in_loss_passes, 10) {
     gdnn_loss *(*const losses[])(gdnn_context *) = {gdnn_mse, gdnn_l1, gdnn_huber, gdnn_binary_cross_entropy,
                                                     gdnn_cross_entropy};
-    const gdnn_tensor *x = random_tensor(SHAPE(6, 4));
+    const int64_t rows = _i < 5 ? 6 : 2000;
+    const gdnn_tensor *x = random_tensor(SHAPE(rows, 4));
     const gdnn_tensor *target =
-        losses[_i] == gdnn_cross_entropy ? random_indices(5, SHAPE(6)) : random_tensor(SHAPE(6, 5));
-    OK(gdnn_check_gradients(KEEP(gdnn_dense(ctx, 4, 5, NULL)), KEEP(losses[_i](ctx)), 1, &x, target, 0.01,
+        losses[_i % 5] == gdnn_cross_entropy ? random_indices(5, SHAPE(rows)) : random_tensor(SHAPE(rows, 5));
+    OK(gdnn_check_gradients(KEEP(gdnn_dense(ctx, 4, 5, NULL)), KEEP(losses[_i % 5](ctx)), 1, &x, target, 0.01,
                             NULL));
+}
+
+/* The mean squared error, with its gradient times `*factor`. */
+static int32_t scaled_mse(void *factor, const gdnn_tensor *y, const gdnn_tensor *target,
+                          const gdnn_tensor *weights, double *value, gdnn_tensor *dy) {
+    const int64_t count = gdnn_tensor_count(y);
+    const float *ys = floats(y), *targets = floats(target);
+    *value = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const double miss = ys[i] - targets[i];
+        *value += miss * miss / (double)count;
+        if (dy) floats(dy)[i] = (float)(*(double *)factor * 2 * miss / (double)count);
+    }
+    return 0;
+}
+
+TEST_EACH(a_wrong_gradient_of_a_mean_over_many_elements_does_not_pass, 4) {
+    double factor = (double[]){1, 0.95, 0, -1}[_i];
+    const gdnn_custom_loss_options options = {sizeof options, &factor, .evaluate = scaled_mse};
+    gdnn_tensor *target = random_tensor(SHAPE(100, 500));
+    const gdnn_tensor *x = random_tensor(SHAPE(100, 500));
+    for (int64_t i = 0; i < gdnn_tensor_count(target); i++)
+        floats(target)[i] += 30;
+    const gdnn_status status = gdnn_check_gradients(
+        KEEP(gdnn_tanh(ctx)), KEEP(gdnn_custom_loss(ctx, &options)), 1, &x, target, 0.01, NULL);
+    ck_assert_int_eq(status, factor == 1 ? GDNN_OK : GDNN_WRONG_GRADIENT);
 }
 
 TEST(elements_that_sit_on_kinks_pass) {
