@@ -16,7 +16,7 @@ static gdnn_status read_length(gdnn_file *file, uint64_t *length) {
     const char first = start[8];
     if (first != '{' || *length > UINT32_MAX) GDNN_TRY(gdnn_source_refuse_foreign(source));
     GDNN_TRY(gdnn_source_check(source, 0, 10, "shortest header"));
-    if (!first || !strchr("{ \t\r\n", first))
+    if (first != '{' && (!first || !strchr(" \t\r\n", first) || *length > GDNN_MAX_HEADER_BYTES))
         return gdnn_malformed(file->ctx, "is not a safetensors file: no JSON follows its first 8 bytes");
     if (*length > GDNN_MAX_HEADER_BYTES)
         return gdnn_malformed(file->ctx, "its header claims %" PRIu64 " bytes, past the limit of %d", *length,

@@ -11,6 +11,7 @@
 
 #define GATHERED_BYTES 65536 /* small tensors share a system call */
 #define NAME_ATTEMPTS 1000
+#define MOST_LINKS 40 /* as on Linux */
 
 struct gdnn_sink {
     int descriptor; /* or -1 if the buffer is the destination */
@@ -55,15 +56,29 @@ static gdnn_status unwritable(gdnn_context *ctx, int error) {
     return gdnn_fail(ctx, GDNN_IO_ERROR, "cannot be written: %s", strerror(error));
 }
 
+/* Unlike realpath(), this also follows a link to a file that is not there yet. Returns an errno. */
+static int find_target(const char *path, replacement *r) {
+    if (!memccpy(r->target, path, 0, sizeof r->target)) return ENAMETOOLONG;
+    for (int links = 0; links <= MOST_LINKS; links++) {
+        const char *slash = strrchr(r->target, '/');
+        r->folder_length = slash ? (int)(slash + 1 - r->target) : 0;
+        char *link = r->temporary;
+        const ssize_t length = readlink(r->target, link, PATH_MAX);
+        if (length < 0) return 0;
+        link[length] = '\0';
+        const size_t kept = *link == '/' ? 0 : (size_t)r->folder_length;
+        if (!memccpy(r->target + kept, link, 0, sizeof r->target - kept)) return ENAMETOOLONG;
+    }
+    return ELOOP;
+}
+
 /* Makes a sibling of the file that `path` leads to, with that file's permissions if it is there. */
 static gdnn_status create_temporary(gdnn_context *ctx, const char *path, replacement *r, int *descriptor) {
     struct stat old;
     const bool exists = !stat(path, &old);
+    const int error = exists || errno == ENOENT ? find_target(path, r) : errno;
+    if (error) return unwritable(ctx, error);
     if (exists && !S_ISREG(old.st_mode)) return gdnn_fail(ctx, GDNN_IO_ERROR, "is not a regular file");
-    if (exists && !realpath(path, r->target)) return unwritable(ctx, errno);
-    if (!exists && !memccpy(r->target, path, 0, sizeof r->target)) return unwritable(ctx, ENAMETOOLONG);
-    const char *slash = strrchr(r->target, '/');
-    r->folder_length = slash ? (int)(slash + 1 - r->target) : 0;
     for (int attempt = 0; *descriptor < 0; attempt++) {
         snprintf(r->temporary, sizeof r->temporary, "%.*sgdnn-%ld-%d.tmp", r->folder_length, r->target,
                  (long)getpid(), attempt);

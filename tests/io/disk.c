@@ -2,6 +2,7 @@
 #include "io/file.h"
 #include "io/support.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -69,6 +70,18 @@ TEST(a_save_follows_a_link_and_keeps_the_permissions) {
     expect_file_holds(path, model);
     struct stat status;
     ck_assert(!stat(path, &status) && (status.st_mode & 0777) == 0640);
+}
+
+TEST(a_save_follows_links_to_a_file_that_is_not_there_yet) {
+    const char *path = scratch_path(), *relative = scratch_path(), *absolute = scratch_path();
+    char from_next_door[64];
+    snprintf(from_next_door, sizeof from_next_door, "..%s", path + strlen("/tmp"));
+    ck_assert(!symlink(from_next_door, relative) && !symlink(relative, absolute));
+    gdnn_layer *model = dense_model(3);
+    OK(gdnn_save(model, absolute, NULL));
+    expect_file_holds(path, model);
+    ck_assert(!unlink(path) && !symlink(absolute, path));
+    FAILS(gdnn_save(model, absolute, NULL), GDNN_IO_ERROR, strerror(ELOOP));
 }
 
 TEST(a_save_in_the_working_folder_passes_over_a_temporary_file_that_is_there) {

@@ -124,6 +124,7 @@ static const struct {
     {"\x93NUMPY", "gdnn_load_npy"},
     {"version https://", "git lfs pull"},
     {"some other text", "not a safetensors file"},
+    {"#include <stdio.h>", "not a safetensors file"},
     {"\0\0\0\x7F\0\0\0\0{", "past the limit of 16777216"},
 };
 
