@@ -182,6 +182,7 @@ class Batches(Handle):
 
 class File(Handle):
     kind = "file"
+    wrapped: Any = None  # keeps a host's bytes alive
 
     def load_model(self) -> Layer:
         return Layer(self.ctx, lib.gdnn_load_model(self.raw))
@@ -270,6 +271,8 @@ class Context(Handle):
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         """Any constructor of the header, without its prefix or a final `_create`."""
+        if name.startswith("tensor_wrap"):
+            raise AttributeError(f"use wrap() in place of {name}(), to keep the array alive")
         create = f"gdnn_{name}_create"
         return functools.partial(self._make, _symbol(create if hasattr(lib, create) else f"gdnn_{name}"))
 
@@ -291,6 +294,13 @@ class Context(Handle):
         tensor = Tensor(self, wrap(self.raw, _dtype_code(array), array.ndim, array.shape, data))
         tensor.wrapped = data
         return tensor
+
+    def file_wrap(self, contents: bytes | Array) -> File:
+        """A safetensors file that is in memory."""
+        data = ffi.from_buffer(contents)
+        file = File(self, lib.gdnn_file_wrap(self.raw, data, len(data)))
+        file.wrapped = data
+        return file
 
     def sequential(self, *layers: Layer) -> Layer:
         container = Layer(self, lib.gdnn_sequential(self.raw))

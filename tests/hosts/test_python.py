@@ -83,6 +83,19 @@ class CustomLayers(unittest.TestCase):
         with self.assertRaisesRegex(ZeroDivisionError, "from the layer"):
             ctx.net(ctx.custom_layer(Broken())).predict(X)
 
+    def test_a_file_in_memory_keeps_its_bytes(self):
+        ctx = gdnn.Context()
+        model, saved = ctx.dense(3, 2), ctx.tensor_empty()
+        model.call("save_bytes", saved, None)
+        contents = saved.numpy().copy()
+        alive, file = weakref.ref(contents), ctx.file_wrap(contents)
+        del contents
+        gc.collect()
+        self.assertIsNotNone(alive())
+        np.testing.assert_array_equal(file.load_model().parameter("weight"), model.parameter("weight"))
+        with self.assertRaisesRegex(AttributeError, "use wrap"):
+            ctx.tensor_wrap(gdnn.lib.GDNN_U8, 1, [2], b"ab")
+
     def test_handles_may_be_collected_in_any_order(self):
         for order in itertools.permutations(["ctx", "layer", "model", "net", "adam"]):
             ctx, function = gdnn.Context(), Snake()
