@@ -479,8 +479,8 @@ gdnn_status gdnn_write_state(gdnn_net *net, const char *name, const gdnn_tensor 
 /** @defgroup containers Containers
  * A container takes over the reference to a layer that it is given, even when the call fails; keep one with
  * gdnn_layer_retain(). It refuses cycles and layers from another context, and is sealed once a net or an
- * optimizer uses it. After any failure to add a layer it refuses to make a net or an optimizer, repeating the
- * first failure's message, so these calls need no checks of their own.
+ * optimizer uses it. Until then, after any failure to add a layer it refuses to make a net or an optimizer,
+ * repeating the first failure's message, so these calls need no checks of their own.
  * @{ */
 
 /** A container that feeds each layer the output of the one before. */
@@ -640,7 +640,8 @@ gdnn_status gdnn_net_get(const gdnn_net *net, int32_t key, int64_t *value);
 
 /** Sets aside all that calls on inputs up to these shapes need, and starts the context's threads, so that
  * no call allocates, except to grow an output tensor. Only the tensors' shapes and types are read. Without
- * it, a call allocates when its input is larger than any before. Takes ::GDNN_PREDICT_ONLY. */
+ * it, the first call of each kind allocates, as does one whose input is larger than any before. Takes
+ * ::GDNN_PREDICT_ONLY. */
 gdnn_status gdnn_net_reserve(gdnn_net *net, int32_t input_count, const gdnn_tensor *const *inputs,
                              int32_t flags);
 
@@ -677,7 +678,7 @@ gdnn_status gdnn_backward_many(gdnn_net *net, int32_t output_count,
 
 /** Keys of gdnn_loss_set() and gdnn_loss_get(). */
 enum gdnn_loss_key {
-    GDNN_REDUCTION = 101,       /**< All: one of ::gdnn_reduction. */
+    GDNN_REDUCTION = 101,       /**< All but a custom loss: one of ::gdnn_reduction. */
     GDNN_LOSS_SCALE = 102,      /**< All: multiplies the loss and its gradient. Default 1. */
     GDNN_HUBER_DELTA = 103,     /**< Huber: where it turns from square to linear. Default 1. */
     GDNN_LABEL_SMOOTHING = 104, /**< Cross-entropy: the target's share that is spread evenly. Default 0. */
@@ -801,7 +802,8 @@ gdnn_status gdnn_optimizer_set_for(gdnn_optimizer *optimizer, const char *patter
 
 /** Updates each parameter that has a gradient, and consumes that gradient. Gives ::GDNN_INVALID_STATE if none
  * has one. If a gradient is not finite, gives ::GDNN_NOT_FINITE, discards the gradients, and leaves weights,
- * state and running statistics as the last step left them. */
+ * state and running statistics as the last step left them. Statistics outside the optimizer's layer go back
+ * only if the loss was not finite, which backward sees to. */
 gdnn_status gdnn_optimizer_step(gdnn_optimizer *optimizer);
 
 /** @} */
@@ -855,7 +857,7 @@ gdnn_status gdnn_batches_shard(gdnn_batches *batches, int64_t rank, int64_t rank
 gdnn_status gdnn_batches_next(gdnn_batches *batches);
 
 /** Copies the current batch's rows of `examples`, (example_count, ...), to `batch`, keeping their type. Call
- * it once for each array: inputs, labels, weights. */
+ * it once for each array: inputs, labels, weights. A wrapped `batch` must have just the result's type. */
 gdnn_status gdnn_batches_gather(gdnn_batches *batches, const gdnn_tensor *examples, gdnn_tensor *batch);
 
 /** Like gdnn_batches_gather(), but gives F32 `element * scale + shift` from any type: a scale of 1.0 / 255
