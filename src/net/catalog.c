@@ -95,8 +95,10 @@ gdnn_status gdnn_catalog_of(gdnn_layer *layer, const gdnn_catalog **catalog) {
     if (!layer->catalog || layer->catalog->structure_version < ctx->structure_version) {
         gdnn_catalog *fresh = gdnn_catalog_create(ctx, layer);
         if (!fresh) return gdnn_null_handle(ctx, "the catalog");
-        gdnn_catalog_free(ctx, layer->catalog);
-        layer->catalog = fresh;
+        /* Models only grow. If this one has not, the host may still hold names from the old catalog. */
+        const bool is_same = layer->catalog && layer->catalog->entry_count == fresh->entry_count;
+        gdnn_catalog_free(ctx, is_same ? fresh : layer->catalog);
+        if (!is_same) layer->catalog = fresh;
     }
     /* A sealed model cannot change, whatever else its context builds. */
     layer->catalog->structure_version = atomic_load(&layer->sealed) ? UINT64_MAX : ctx->structure_version;

@@ -174,3 +174,12 @@ TEST(a_shape_error_names_the_layer_and_the_values) {
     FAILS(gdnn_predict(net, random_tensor(SHAPE(2, 3)), empty_tensor()), GDNN_SHAPE_MISMATCH,
           "layer 1 (residual)");
 }
+
+TEST(a_parameters_name_stays_in_place_while_other_models_are_built) {
+    gdnn_layer *model = KEEP(CHAIN(ctx, gdnn_dense(ctx, 2, 2, NULL)));
+    const char *before, *after;
+    OK(gdnn_parameter_name(model, 0, &before));
+    KEEP(gdnn_clone(ctx, model));
+    OK(gdnn_parameter_name(model, 0, &after));
+    ck_assert_ptr_eq(after, before);
+}
