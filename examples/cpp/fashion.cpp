@@ -22,11 +22,11 @@ struct Examples {
 gdnn::Layer build_model(const gdnn::Context &ctx) {
     using gdnn::Layer;
     auto model = ctx.make<Layer>(gdnn_sequential);
-    model.append(ctx.make<Layer>(gdnn_flatten, 1, -1))
-        .append(ctx.make<Layer>(gdnn_dense, pixels, 256, nullptr))
-        .append(ctx.make<Layer>(gdnn_relu))
-        .append(ctx.make<Layer>(gdnn_dropout, 0.1))
-        .append(ctx.make<Layer>(gdnn_dense, 256, classes, nullptr));
+    model.append(ctx.make<Layer>(gdnn_flatten, 1, -1));
+    model.append(ctx.make<Layer>(gdnn_dense, pixels, 256, nullptr));
+    model.append(ctx.make<Layer>(gdnn_relu));
+    model.append(ctx.make<Layer>(gdnn_dropout, 0.1));
+    model.append(ctx.make<Layer>(gdnn_dense, 256, classes, nullptr));
     return model;
 }
 

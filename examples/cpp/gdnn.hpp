@@ -1,5 +1,5 @@
-// gdnn for C++17: handles that free themselves, and errors as exceptions. Any call that has no method here
-// can be made as `handle.call(gdnn_function, arguments...)`.
+// gdnn for C++17: handles that free themselves, and errors as exceptions. A function that returns a
+// gdnn_status and has no method here can be called as `handle.call(gdnn_function, arguments...)`.
 #pragma once
 
 #include <gdnn.h>
@@ -116,9 +116,17 @@ class Layer : public Handle<gdnn_layer, gdnn_layer_free> {
   public:
     using Handle::Handle;
 
-    Layer &append(const Layer &layer) {
+    // Use these rather than call(): the C functions take over a reference, so each needs one of its own.
+    void append(const Layer &layer) {
         call(gdnn_append, gdnn_layer_retain(layer.get()));
-        return *this;
+    }
+
+    void append(const char *name, const Layer &layer) {
+        call(gdnn_append_named, name, gdnn_layer_retain(layer.get()));
+    }
+
+    void connect(const char *name, const Layer &layer, const char *sources) {
+        call(gdnn_connect, name, gdnn_layer_retain(layer.get()), sources);
     }
 };
 
