@@ -514,9 +514,9 @@ gdnn_status gdnn_connect(gdnn_layer *graph, const char *name, gdnn_layer *layer,
 gdnn_layer *gdnn_clone(gdnn_context *ctx, gdnn_layer *layer);
 
 /** `target += share (source - target)` for each parameter and buffer of two models of one structure. A share
- * of 1 copies; a small one makes a target network or an average. Names, shapes, kinds of layer and sharing
- * must agree. A batch norm's count of batches is copied. A source in another context is only read, and costs
- * an allocation. */
+ * of 1 copies; a small one makes a target network or an average. Their names, shapes and sharing, and the
+ * kinds of layer that hold them, must agree. A batch norm's count of batches is copied. A source in another
+ * context is only read, and costs an allocation. */
 gdnn_status gdnn_blend(gdnn_layer *target, gdnn_layer *source, double share);
 
 /** Freezes (1) or thaws (0) the selected parameters and buffers. What is frozen gets no gradient, costs no
@@ -554,7 +554,7 @@ gdnn_status gdnn_summary(gdnn_net *net, int32_t input_count, const gdnn_tensor *
 /** Counts the parameter tensors, each shared one once. */
 gdnn_status gdnn_parameter_count(gdnn_layer *layer, int64_t *count);
 
-/** Names the parameter at `index`. The text is valid until a layer is added or `layer` is freed. */
+/** Names the parameter at `index`. The text is valid until `layer` gains a layer or is freed. */
 gdnn_status gdnn_parameter_name(gdnn_layer *layer, int64_t index, const char **name);
 
 /** Counts the numbers in all parameters, which is the length of the flat vectors. */
@@ -639,9 +639,9 @@ gdnn_status gdnn_net_set(gdnn_net *net, int32_t key, int64_t value);
 gdnn_status gdnn_net_get(const gdnn_net *net, int32_t key, int64_t *value);
 
 /** Sets aside all that calls on inputs up to these shapes need, and starts the context's threads, so that
- * no call allocates, except to grow an output tensor. Only the tensors' shapes and types are read. Without
- * it, the first call of each kind allocates, as does one whose input is larger than any before. Takes
- * ::GDNN_PREDICT_ONLY. */
+ * no call allocates, except to grow an output tensor. Reserve again after thawing parameters. Only the
+ * tensors' shapes and types are read. Without it, the first call of each kind allocates, as does one whose
+ * input is larger than any before. Takes ::GDNN_PREDICT_ONLY. */
 gdnn_status gdnn_net_reserve(gdnn_net *net, int32_t input_count, const gdnn_tensor *const *inputs,
                              int32_t flags);
 
@@ -654,7 +654,7 @@ gdnn_status gdnn_forward(gdnn_net *net, const gdnn_tensor *x, gdnn_tensor *y);
 /** Adds to the parameters' gradients, given the gradient `dy` of the latest forward's output, and writes the
  * input's gradient to `dx` unless that is NULL. May be repeated. Gives ::GDNN_INVALID_STATE if there was no
  * forward, or if a prediction, a gdnn_train_step() or a change to a parameter, a buffer or a layer's key has
- * come since. */
+ * come since. A `dy` that starts with NaN marks a loss that was not finite, and the next step is refused. */
 gdnn_status gdnn_backward(gdnn_net *net, const gdnn_tensor *dy, gdnn_tensor *dx);
 
 /** gdnn_predict() with any number of inputs and outputs. */
@@ -802,8 +802,9 @@ gdnn_status gdnn_optimizer_set_for(gdnn_optimizer *optimizer, const char *patter
 
 /** Updates each parameter that has a gradient, and consumes that gradient. Gives ::GDNN_INVALID_STATE if none
  * has one. If a gradient is not finite, gives ::GDNN_NOT_FINITE, discards the gradients, and leaves weights,
- * state and running statistics as the last step left them. Statistics outside the optimizer's layer go back
- * only if the loss was not finite, which backward sees to. */
+ * state and running statistics as the last step left them. For statistics that is the last step of any
+ * optimizer on the context's layers, and those outside this optimizer's layer go back only if the loss was
+ * not finite. */
 gdnn_status gdnn_optimizer_step(gdnn_optimizer *optimizer);
 
 /** @} */
@@ -811,8 +812,9 @@ gdnn_status gdnn_optimizer_step(gdnn_optimizer *optimizer);
  * @{ */
 
 /** gdnn_forward(), gdnn_loss_eval(), gdnn_backward() and gdnn_optimizer_step() in one call: the same bits,
- * sooner. ::GDNN_NOT_FINITE and a failed callback have the effects that they have in those calls. `value` may
- * be NULL, and is written for ::GDNN_NOT_FINITE too. */
+ * sooner. ::GDNN_NOT_FINITE and a failed callback have the effects that they have in those calls, except that
+ * recurrent states stay where they were, whereas gdnn_forward() would have moved them. `value` may be NULL,
+ * and is written for ::GDNN_NOT_FINITE too. */
 gdnn_status gdnn_train_step(gdnn_net *net, gdnn_loss *loss, gdnn_optimizer *optimizer, const gdnn_tensor *x,
                             const gdnn_tensor *target, double *value);
 

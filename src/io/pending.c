@@ -18,7 +18,7 @@ static gdnn_array_name pending_name(const gdnn_entry *entry) {
 gdnn_status gdnn_pending_save(const gdnn_training *t) {
     for (const gdnn_entry *e = t->catalog->entries; e != t->catalog->entries + t->catalog->entry_count; e++) {
         const gdnn_parameter *p = e->parameter;
-        if (e->repeated || !p->pending || gdnn_buffer_is_passed_over(p)) continue;
+        if (e->repeated || !gdnn_awaits_step(p)) continue;
         GDNN_TRY(gdnn_plan_save(t->transfer, pending_name(e).text, p, p->gradient));
         if (gdnn_has_few_rows(p))
             GDNN_TRY(
@@ -65,7 +65,7 @@ gdnn_status gdnn_pending_restore(const gdnn_training *t, bool apply) {
             continue;
         }
         e->parameter->pending = saved;
-        e->parameter->remembered_at = e->parameter->owner->steps_taken;
+        e->parameter->staged_at = e->parameter->owner->steps_taken;
         const gdnn_stored *rows = saved ? stored_rows(t, e) : NULL;
         if (rows) mark_rows(e->parameter, rows->shape.size[0]);
     }

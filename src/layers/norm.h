@@ -1,4 +1,4 @@
-/* What the normalising layers share: their options, their weight and bias, and sums over chunks of rows. */
+/* What the normalising layers share: their weight and bias, and sums over chunks of rows. */
 #pragma once
 
 #include "net/layer.h"

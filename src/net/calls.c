@@ -73,7 +73,7 @@ gdnn_status gdnn_forward_many(gdnn_net *net, int32_t input_count, const gdnn_ten
 static gdnn_status return_to_latest(gdnn_net *net) {
     const char *missing = net->latest.missing;
     if (!missing && net->latest.weights_version != gdnn_net_weights_version(net))
-        missing = "the weights have changed since";
+        missing = "the weights have changed since, or a buffer or a setting";
     if (missing)
         return gdnn_fail(net->ctx, GDNN_INVALID_STATE, "backward needs a forward first: %s", missing);
     for (int32_t i = 0; i < net->plan.input_count; i++)

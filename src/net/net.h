@@ -55,7 +55,7 @@ void gdnn_net_update_weights(gdnn_net *net, gdnn_node *node, const gdnn_update *
 /* Forgets the host's arrays, and what the fused step allowed. */
 void gdnn_net_end_call(gdnn_net *net);
 
-/* The sum of the versions of the weights. */
+/* The sum of the versions of the weights, the buffers and the layers' settings. */
 uint64_t gdnn_net_weights_version(const gdnn_net *net);
 
 /* Checks the inputs' types, and lays the plan out for their shapes. */

@@ -88,15 +88,13 @@ void gdnn_parameter_put(gdnn_isa isa, const gdnn_parameter *parameter, float *st
 }
 
 void gdnn_buffer_remember(gdnn_parameter *buffer) {
-    if (!buffer->pending && !buffer->remembered) {
+    if (!buffer->pending && !buffer->remembered)
         memcpy(buffer->gradient, buffer->values, (size_t)buffer->stored * sizeof(float));
-        buffer->remembered_at = buffer->owner->steps_taken;
-    }
     buffer->remembered = true;
 }
 
 void gdnn_parameter_roll_back(gdnn_parameter *parameter) {
-    if (parameter->is_buffer && parameter->pending)
+    if (parameter->is_buffer && gdnn_awaits_step(parameter))
         memcpy(parameter->values, parameter->gradient, (size_t)parameter->stored * sizeof(float));
     gdnn_parameter_settle(parameter);
 }

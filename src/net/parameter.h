@@ -35,8 +35,9 @@ typedef struct gdnn_parameter {
      * forward part of a step. */
     float *gradient;
     bool pending, remembered;
-    uint64_t remembered_at; /* the owner's `steps_taken` */
-    bool surely_finite;     /* so the step need not look */
+    const void *last_net; /* to run forward over a buffer; only ever compared */
+    uint64_t staged_at;   /* the owner's `steps_taken` when a buffer became pending */
+    bool surely_finite;   /* so the step need not look */
 
     /* A table's gradient is zero outside the rows listed, unless `touched_count` is -1. */
     int32_t *touched;
@@ -100,9 +101,17 @@ static inline bool gdnn_is_trained(const gdnn_parameter *parameter) {
 /* Call before a training pass changes a buffer, so that a refused step can undo it. */
 void gdnn_buffer_remember(gdnn_parameter *buffer);
 
-/* Whether a step has been taken since, by an optimizer on other layers. None may ever settle this buffer. */
-static inline bool gdnn_buffer_is_passed_over(const gdnn_parameter *parameter) {
-    return parameter->is_buffer && parameter->remembered_at != parameter->owner->steps_taken;
+/* Makes what forwards have done to a buffer part of the coming step. */
+static inline void gdnn_buffer_stage(gdnn_parameter *buffer) {
+    if (!buffer->remembered) return;
+    buffer->pending = true;
+    buffer->staged_at = buffer->owner->steps_taken;
+}
+
+/* A step by an optimizer on other layers ends the wait too, since none may ever come to this buffer. */
+static inline bool gdnn_awaits_step(const gdnn_parameter *parameter) {
+    return parameter->pending &&
+           (!parameter->is_buffer || parameter->staged_at == parameter->owner->steps_taken);
 }
 
 /* Ends a step that was refused: discards the gradient, or restores the buffer. */

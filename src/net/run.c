@@ -58,11 +58,15 @@ static gdnn_pass pass_of(const gdnn_net *net, bool parameter_gradients) {
                        .bfloat16 = net->precision == GDNN_BFLOAT16 && gdnn_context_has_bfloat16(net->ctx)};
 }
 
-/* What a forward did to the buffers stands, unless it is part of a step that is still to come. */
-static void accept_buffers(const gdnn_layer *layer) {
+/* What earlier forwards did to the buffers stands, unless it may yet be part of a step: a backward has made
+ * it so, or another net's still could. */
+static void accept_buffers(const gdnn_net *net, const gdnn_layer *layer) {
     for (int32_t i = 0; layer && i < layer->parameter_count; i++) {
-        gdnn_parameter *p = &layer->parameters[i];
-        if (p->pending ? gdnn_buffer_is_passed_over(p) : p->remembered) gdnn_parameter_settle(p);
+        gdnn_parameter *buffer = &layer->parameters[i];
+        if (!buffer->is_buffer) continue;
+        if (buffer->pending ? !gdnn_awaits_step(buffer) : buffer->last_net == net)
+            gdnn_parameter_settle(buffer);
+        buffer->last_net = net;
     }
 }
 
@@ -81,7 +85,7 @@ gdnn_status gdnn_net_run_forward(gdnn_net *net, const gdnn_call *call) {
     net->latest.training = call->training;
     if (call->training) net->latest.random_key = gdnn_random_bits(net->random_key, net->random_position++);
     for (int32_t i = plan->input_count; call->training && i < plan->node_count; i++)
-        accept_buffers(plan->nodes[i]->layer);
+        accept_buffers(net, plan->nodes[i]->layer);
     borrow(net, call);
     bind_data(net);
     for (int32_t i = 0; i < plan->input_count; i++)
@@ -152,9 +156,8 @@ static gdnn_status run_node_backward(const gdnn_pass *pass, gdnn_node *node) {
 static void stage_buffers(const gdnn_layer *layer, bool doomed) {
     for (int32_t i = 0; layer && i < layer->parameter_count; i++) {
         gdnn_parameter *buffer = &layer->parameters[i];
-        if (!buffer->remembered) continue;
-        buffer->pending = true;
-        if (doomed) gdnn_parameter_roll_back(buffer);
+        gdnn_buffer_stage(buffer);
+        if (doomed && buffer->is_buffer) gdnn_parameter_roll_back(buffer);
     }
 }
 

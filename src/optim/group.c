@@ -86,6 +86,7 @@ gdnn_status gdnn_group_join(gdnn_optimizer *optimizer, const gdnn_distribute_opt
 static gdnn_stretch enlist(gdnn_parameter *p, float gradient_share, float buffer_share) {
     const bool was_due = p->pending;
     if (p->is_buffer) gdnn_buffer_remember(p);
+    if (!was_due) gdnn_buffer_stage(p);
     p->pending = true;
     if (p->is_buffer) return (gdnn_stretch){p->values, p->values, p->stored, buffer_share};
     p->surely_finite = false;
@@ -131,7 +132,7 @@ gdnn_status gdnn_group_step(gdnn_context *ctx, gdnn_optimizer *optimizer, gdnn_o
     const gdnn_status status = combine(ctx, optimizer, offer);
     for (int64_t i = 0; status && i < catalog->entry_count; i++) {
         gdnn_parameter *parameter = catalog->entries[i].parameter;
-        parameter->pending |= parameter->remembered; /* this rank may have stopped short of backward */
+        if (!parameter->pending) gdnn_buffer_stage(parameter); /* this rank stopped short of backward */
         gdnn_parameter_roll_back(parameter);
     }
     if (status) return status;

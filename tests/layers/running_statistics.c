@@ -141,10 +141,21 @@ TEST_EACH(statistics_outside_the_optimizer_go_back_by_the_refused_step_alone, 2)
     ck_assert_float_eq(*floats(t.before[2]), 7);
 }
 
-TEST(another_models_step_in_between_does_not_stop_the_statistics_going_back) {
+TEST(statistics_go_back_past_the_forwards_of_two_nets_and_a_step_of_another_model) {
     const trainer t = start(), other = start();
+    gdnn_net *twin = KEEP(gdnn_net_create(ctx, t.model));
     floats(t.target)[1] = INFINITY;
-    OK(gdnn_forward(t.net, t.x, empty_tensor()) || gdnn_backward(t.net, t.target, NULL) || step(&other));
+    OK(gdnn_forward(t.net, t.x, empty_tensor()) || gdnn_forward(twin, t.x, empty_tensor()) || step(&other));
+    OK(gdnn_backward(t.net, t.target, NULL) || gdnn_backward(twin, t.target, NULL));
+    ck_assert_int_eq(gdnn_optimizer_step(t.optimizer), GDNN_NOT_FINITE);
+    expect_intact(&t);
+}
+
+TEST(a_refusal_with_no_forward_of_its_own_leaves_what_the_last_step_did) {
+    trainer t = start();
+    OK(gdnn_train_step(t.net, t.loss, KEEP(gdnn_sgd(ctx, t.head, 0.1)), t.x, t.target, NULL));
+    note_buffers(&t);
+    OK(gdnn_write_gradient(t.model, "1.bias", tensor_of((float[]){0, NAN}, SHAPE(2))));
     ck_assert_int_eq(gdnn_optimizer_step(t.optimizer), GDNN_NOT_FINITE);
     expect_intact(&t);
 }
