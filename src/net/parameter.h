@@ -35,9 +35,9 @@ typedef struct gdnn_parameter {
      * forward part of a step. */
     float *gradient;
     bool pending, remembered;
-    const void *last_net; /* to run forward over a buffer; only ever compared */
-    uint64_t staged_at;   /* the owner's `steps_taken` when a buffer became pending */
-    bool surely_finite;   /* so the step need not look */
+    uint64_t last_net;  /* the random key of the latest to run forward over a buffer */
+    uint64_t staged_at; /* the owner's `steps_taken` when a buffer became pending */
+    bool surely_finite; /* so the step need not look */
 
     /* A table's gradient is zero outside the rows listed, unless `touched_count` is -1. */
     int32_t *touched;

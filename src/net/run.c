@@ -64,9 +64,9 @@ static void accept_buffers(const gdnn_net *net, const gdnn_layer *layer) {
     for (int32_t i = 0; layer && i < layer->parameter_count; i++) {
         gdnn_parameter *buffer = &layer->parameters[i];
         if (!buffer->is_buffer) continue;
-        if (buffer->pending ? !gdnn_awaits_step(buffer) : buffer->last_net == net)
+        if (buffer->pending ? !gdnn_awaits_step(buffer) : buffer->last_net == net->random_key)
             gdnn_parameter_settle(buffer);
-        buffer->last_net = net;
+        buffer->last_net = net->random_key;
     }
 }
 
